@@ -1,0 +1,44 @@
+"""The array types of the numerical path, and the decorator that compiles its hot loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Codes = NDArray[np.uint8]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(function, cache=True, **options))
+    except RuntimeError:  # No cache folder is writable, as in a read-only container.
+        return cast(Function, numba.njit(function, **options))
+
+
+def compiled(function: Function) -> Function:
+    """Compile with strict IEEE arithmetic."""
+    return _compile(function)
+
+
+def inner(function: Function) -> Function:
+    """For a function that only compiled code calls: it compiles much faster without a Python entry."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def vectorised(function: Function) -> Function:
+    """Compile with leave to reorder sums, which dot products need to use SIMD."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def enlarged(array: NDArray[Any], *shape: int) -> NDArray[Any]:
+    """A zero-padded copy of the given shape."""
+    larger = np.zeros(shape, array.dtype)
+    larger[tuple(slice(size) for size in array.shape)] = array
+    return larger

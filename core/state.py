@@ -1,0 +1,60 @@
+"""The stored form of every model and event: versioned, checksummed JSON and raw arrays.
+
+    magic (4 bytes) | version (u32) | CRC-32 of the rest (u32) | JSON length (u32) | JSON | arrays
+
+Numbers are little-endian. In the JSON an array stands as {"$array": [dtype, shape, offset]}.
+"""
+
+import json
+import math
+import struct
+import zlib
+from typing import Any
+
+import numpy as np
+
+State = dict[str, Any]
+
+FORMAT_VERSION = 1
+_MAGIC = b"SGAU"
+_HEAD = struct.Struct("<4sII")
+_LENGTH = struct.Struct("<I")
+_DTYPES = ("<f8", "<i8", "|u1")
+
+
+class UnreadableState(ValueError):
+    """The bytes are damaged, or are not something that this version wrote."""
+
+
+def encode(state: State) -> bytes:
+    arrays = bytearray()
+
+    def reference(array: np.ndarray[Any, Any]) -> State:
+        offset = len(arrays)
+        arrays.extend(array.tobytes())
+        return {"$array": [_DTYPES.index(array.dtype.str), array.shape, offset]}
+
+    text = json.dumps(state, default=reference, separators=(",", ":")).encode()
+    body = _LENGTH.pack(len(text)) + text + arrays
+    return _HEAD.pack(_MAGIC, FORMAT_VERSION, zlib.crc32(body)) + body
+
+
+def decode(data: bytes) -> State:
+    if len(data) < _HEAD.size + _LENGTH.size or not data.startswith(_MAGIC):
+        raise UnreadableState("it is not softgauge data")
+    _, version, checksum = _HEAD.unpack_from(data)
+    if version != FORMAT_VERSION:
+        raise UnreadableState(f"it has format version {version}, and this softgauge reads {FORMAT_VERSION}")
+    body = memoryview(data)[_HEAD.size :]
+    if zlib.crc32(body) != checksum:
+        raise UnreadableState("its checksum is wrong: it is truncated or damaged")
+    end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
+
+    def resolve(item: State) -> Any:
+        if "$array" not in item:
+            return item
+        dtype, shape, offset = item["$array"]
+        return np.frombuffer(body[end:], _DTYPES[dtype], math.prod(shape), offset).reshape(shape).copy()
+
+    state: State = json.loads(bytes(body[_LENGTH.size : end]), object_hook=resolve)
+    return state

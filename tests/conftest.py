@@ -1,0 +1,10 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the command line does.
+
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
