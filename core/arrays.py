@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Codes = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -109,7 +109,8 @@ def remove(factor: Floats, size: int, position: int, solved: Floats) -> None:
 
 def packed(factor: Floats, size: int) -> Floats:
     """The triangle alone, for storage."""
-    return factor[:size, :size][~np.tri(size, k=-1, dtype=bool)]
+    triangle: Floats = factor[:size, :size][~np.tri(size, k=-1, dtype=bool)]
+    return triangle
 
 
 def unpack(triangle: Floats, factor: Floats, size: int) -> None:

@@ -32,6 +32,10 @@ class Kernel(Value):
     def steps(self) -> list[Step]:
         raise NotImplementedError
 
+    def model_post_init(self, context: object) -> None:
+        # Keeps `kind` in dumps that leave out defaults, since it is what tells kernels apart.
+        self.model_fields_set.add("kind")
+
     def __add__(self, other: Kernel | float) -> Sum:
         return Sum.model_validate({"parts": _operands(Sum, self, other)})
 
@@ -209,7 +213,8 @@ def kernel_row(program: Floats, x: Floats, points: Floats, count: int) -> Floats
         left, right = stack[depth - 1], stack[depth]
         for j in range(count):
             left[j] = left[j] + right[j] if operation == _SUM else left[j] * right[j]
-    return stack[0]
+    row: Floats = stack[0]
+    return row
 
 
 @compiled

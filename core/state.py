@@ -56,5 +56,18 @@ def decode(data: bytes) -> State:
         dtype, shape, offset = item["$array"]
         return np.frombuffer(body[end:], _DTYPES[dtype], math.prod(shape), offset).reshape(shape).copy()
 
-    state: State = json.loads(bytes(body[_LENGTH.size : end]), object_hook=resolve)
-    return state
+    try:
+        return dict(json.loads(bytes(body[_LENGTH.size : end]), object_hook=resolve))
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        raise UnreadableState(f"its content is malformed ({error!r:.200})") from error
+
+
+def model_file(sensor: State) -> bytes:
+    return encode({"sensor": sensor})
+
+
+def read_model_file(data: bytes) -> State:
+    sensor = decode(data).get("sensor")
+    if not isinstance(sensor, dict):
+        raise UnreadableState("it does not hold a sensor")
+    return sensor

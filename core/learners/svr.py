@@ -39,7 +39,7 @@ class OnlineSVR:
         budget: int | None = 1000,
         ridge: float = 0.0,
     ) -> None:
-        if not C > 0 or (C == math.inf and not ridge):
+        if not C > 0 or (math.isinf(C) and not ridge):
             raise ValueError(f"C must be above 0, and finite unless there is a ridge, not {C}")
         for name, value in (("epsilon", epsilon), ("ridge", ridge)):
             if not 0 <= value < math.inf:

@@ -95,7 +95,8 @@ def _sync(dual: Dual) -> None:
 @inner
 def _residual(dual: Dual, i: int) -> float:
     held, columns = dual.sizes[HELD], dual.columns
-    return dot(dual.gram[i, :held], columns[THETA, :held]) + (dual.scalars[BIAS] - columns[TARGET, i])
+    offset: float = dual.scalars[BIAS] - columns[TARGET, i]
+    return dot(dual.gram[i, :held], columns[THETA, :held]) + offset
 
 
 @inner
@@ -264,7 +265,7 @@ def _check(dual: Dual) -> float:
     mass = 0.0
     for i in range(held):
         mass += abs(columns[THETA, i])
-    present = 1e-14 * mass * _largest_diagonal(dual) + 1e-12 * (abs(bias) + epsilon)
+    present: float = 1e-14 * mass * _largest_diagonal(dual) + 1e-12 * (abs(bias) + epsilon)
     # Large terms leave their round-off behind when they go, until a refresh clears it.
     noise = scalars[NOISE] = max(present, scalars[NOISE])
     for i in range(held):

@@ -1,0 +1,45 @@
+"""What plants use instead of a soft sensor that learns. Labs are given in their order of arrival.
+
+`known` says, for each estimate that is asked for, how many labs had arrived by then.
+"""
+
+import numpy as np
+
+from softgauge.core.arrays import Floats, Ints
+
+BIAS_GAIN = 0.3
+_RIDGES = np.logspace(-2, 4, 13)
+_CLIP = 6  # Deviations
+_BLOCKS = 10
+
+
+def last_lab(values: Floats, known: Ints) -> Floats:
+    return np.concatenate([[np.nan], values])[known]
+
+
+def linear_with_bias(inputs: Floats, values: Floats, training: int, asked: Floats, known: Ints) -> Floats:
+    """Ridge regression on the first `training` labs, plus a filtered copy of its errors so far."""
+    if training < 3:
+        return np.full(len(asked), np.nan)
+    from sklearn.linear_model import RidgeCV
+
+    past = np.ma.masked_invalid(inputs[:training])
+    centre, scale = past.mean(axis=0).filled(0), past.std(axis=0).filled(0)
+    scale[scale <= 1e-9 * np.abs(centre)] = np.inf
+    x, queries = (np.nan_to_num((rows - centre) / scale).clip(-_CLIP, _CLIP) for rows in (inputs, asked))
+    model = RidgeCV(_RIDGES).fit(x[:training], values[:training])
+    bias = [0.0]
+    for error in values - model.predict(x):
+        bias.append(bias[-1] + BIAS_GAIN * (error - bias[-1]))
+    estimates: Floats = model.predict(queries) + np.array(bias)[known]
+    return estimates
+
+
+def clearly_better(truth: Floats, ours: Floats, theirs: Floats) -> bool:
+    """A one-sided t-test at about 5%, over stretches of labs, since neighbouring errors are alike."""
+    gain = (theirs - truth) ** 2 - (ours - truth) ** 2
+    gain = gain[np.isfinite(gain)]
+    if len(gain) < _BLOCKS:
+        return False
+    means = np.array([block.mean() for block in np.array_split(gain, _BLOCKS)])
+    return bool(means.mean() > 1.83 * means.std(ddof=1) / _BLOCKS**0.5)

@@ -1,0 +1,139 @@
+"""Estimates, and the reasons why one is not good."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from softgauge.core.arrays import Codes, Floats, Ints, Mask
+from softgauge.core.model.intervals import GAUSSIAN_FACTOR
+from softgauge.core.model.learning import MAJOR_SHARE, WARM_UP_LABS, Learning
+from softgauge.core.model.model import Model
+from softgauge.core.signals.history import Rows
+from softgauge.core.signals.screen import Flag
+from softgauge.core.spec import Spec
+
+_FLAG_WORDS = {
+    Flag.UNCERTAIN_QUALITY: "uncertain quality",
+    Flag.BAD_QUALITY: "bad quality",
+    Flag.OUT_OF_RANGE: "out of range",
+    Flag.SPIKE: "spike",
+    Flag.FROZEN: "frozen",
+    Flag.STALE: "stale",
+    Flag.MISSING: "never reported",
+}
+_WRITE_OFF_ROWS = 1000  # After this long without an input, labs are learned without it.
+_NAMED_TAGS = 20
+# How far past the range of the labs an input may go, in spans of that range.
+_MARGIN, _MINOR_MARGIN = 0.25, 3.0
+_NEGLIGIBLE = 0.25  # Of an average input's importance
+
+
+class Status(IntEnum):
+    GOOD = 0
+    UNCERTAIN = 1
+    BAD = 2
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """A run of estimates by one model."""
+
+    times: Ints
+    bands: Floats
+    """Rows of value, lower and upper; NaN before the first lab."""
+    status: Codes
+    reasons: list[tuple[str, ...]]
+    inputs: Floats
+    """The values that were used: for a lost input, its last good one."""
+    revision: int
+    updates: int
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def last(self) -> "Estimates":
+        times, bands, status, inputs = (
+            a[-1:].copy() for a in (self.times, self.bands, self.status, self.inputs)
+        )
+        return Estimates(times, bands, status, [tuple(self.reasons[-1])], inputs, self.revision, self.updates)
+
+
+def estimate(
+    spec: Spec, learning: Learning, rows: Rows
+) -> tuple[Floats, Floats, Codes, list[tuple[str, ...]]]:
+    """What `Learning.fair` gives, the bands to issue, and each row's status and reasons."""
+    count, inputs, model = len(rows.times), len(spec.inputs), learning.model
+    features = rows.features[:, :, :inputs]
+    status = np.zeros(count, np.uint8)
+    reasons: list[tuple[str, ...]] = [()] * count
+    fair, stopped = learning.fair(features, rows.times), _stopped(spec, rows)
+    bands, beyond = fair[:, :3].copy(), np.zeros((count, inputs), bool)
+    if model and not learning.warming_up:
+        beyond = _extrapolating(model, features[:, 0])
+    for row in np.flatnonzero(rows.flags.any(axis=1) | beyond.any(axis=1) | stopped):
+        reasons[row] = _faults(spec, rows, row, stopped[row], Flag.UNCERTAIN_QUALITY)
+        reasons[row] += _named("extrapolating", spec, beyond[row])
+        lost = rows.flags[row, :inputs] >= Flag.BAD_QUALITY
+        major = model is not None and model.importance[lost].sum() > MAJOR_SHARE
+        status[row] = Status.BAD if major or stopped[row] else Status.UNCERTAIN
+        if model is not None and lost.any():
+            # A lost input may by now be anywhere in its usual range.
+            unknown = 2 * GAUSSIAN_FACTOR**2 * model.effects[lost].sum()
+            bands[row, 1:] = fair[row, 0] + (-1, 1) * np.sqrt((fair[row, 1:3] - fair[row, 0]) ** 2 + unknown)
+    if learning.warming_up:
+        warning = f"warming up: {learning.progress.labs} of {WARM_UP_LABS} labs of {spec.target.tag} so far"
+        reasons = [(*found, warning) for found in reasons]
+        np.maximum(status, Status.BAD if model is None else Status.UNCERTAIN, out=status, casting="unsafe")
+    return fair, bands, status, reasons
+
+
+def unsound(spec: Spec, rows: Rows) -> Mask:
+    """The rows that nothing may be learned from."""
+    lost: Mask = ((rows.flags >= Flag.BAD_QUALITY) & (rows.lost_rows < _WRITE_OFF_ROWS)).any(axis=1)
+    return lost | _stopped(spec, rows)
+
+
+def why_unsound(spec: Spec, rows: Rows, row: int) -> str:
+    return "; ".join(_faults(spec, rows, row, _stopped(spec, rows)[row], Flag.BAD_QUALITY))
+
+
+def _stopped(spec: Spec, rows: Rows) -> Mask:
+    if spec.running is None:
+        return np.zeros(len(rows.times), bool)
+    values, low, high = (
+        rows.features[:, 0, spec.tags.index(spec.running.tag)],
+        spec.running.min,
+        spec.running.max,
+    )
+    stopped: Mask = (values < (-np.inf if low is None else low)) | (
+        values > (np.inf if high is None else high)
+    )
+    return stopped
+
+
+def _extrapolating(model: Model, values: Floats) -> Mask:
+    low, high = model.span
+    margin = (high - low) * np.where(model.importance * len(low) < _NEGLIGIBLE, _MINOR_MARGIN, _MARGIN)
+    beyond: Mask = ((values < low - margin) | (values > high + margin)) & (high > low)
+    return beyond
+
+
+def _faults(spec: Spec, rows: Rows, row: int, stopped: bool, least: Flag) -> tuple[str, ...]:
+    flags = rows.flags[row]
+    found: tuple[str, ...] = ()
+    if stopped and spec.running:
+        value = rows.features[row, 0, spec.tags.index(spec.running.tag)]
+        found = (f"unit down: {spec.running.tag} is {value:g}",)
+    for flag in sorted(set(flags.tolist()), reverse=True):
+        if flag >= least:
+            found += _named(_FLAG_WORDS[flag], spec, flags == flag)
+    return found
+
+
+def _named(fault: str, spec: Spec, chosen: Mask) -> tuple[str, ...]:
+    indices = np.flatnonzero(chosen)
+    named = tuple(f"{fault}: {spec.tags[index]}" for index in indices[:_NAMED_TAGS])
+    return (
+        named if len(named) == len(indices) else (*named, f"{fault}: {len(indices) - len(named)} more tags")
+    )

@@ -1,0 +1,136 @@
+"""Questions to a sensor that change nothing: what if, why, and how well."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from softgauge.core.arrays import Floats
+from softgauge.core.estimates import Estimates, estimate
+from softgauge.core.events import Refused
+from softgauge.core.labs.record import LabRecord, Outcome
+from softgauge.core.model.model import Model
+from softgauge.core.sensor import Sensor
+from softgauge.core.signals.history import Rows
+from softgauge.core.signals.screen import Flag
+
+RECENT_LABS = 50
+_NUDGE = 0.5  # Of an input's deviation
+
+
+class Explanation(NamedTuple):
+    """The baseline and the contributions add up to the present model's estimate."""
+
+    baseline: float
+    """With every input at its typical value, so it carries the drift."""
+    contributions: dict[str, float]
+    gains: dict[str, float]
+    """The steady-state change in the target for one unit of each input, around this point."""
+
+
+class Accuracy(NamedTuple):
+    """Of the estimates that were issued, against the labs. None where there is nothing to go by."""
+
+    labs: int
+    rmse: float | None = None
+    bias: float | None = None
+    coverage: float | None = None
+    last_lab_rmse: float | None = None
+    """Of taking each lab to be the same as the one before."""
+
+
+def steady_rows(sensor: Sensor, values: Mapping[str, float]) -> Rows:
+    """The inputs held at these values for a long time. Those left out stay where they are now."""
+    spec, latest = sensor.spec, sensor.latest
+    if unknown := values.keys() - set(spec.tags):
+        raise Refused(f"values: {min(unknown)!r} is not an input of this sensor")
+    if len(values) < len(spec.tags):
+        now = sensor.desk.history.at(np.array([sensor.desk.history.latest]))
+        present = zip(spec.tags, now.features[0, 0].tolist(), strict=True)
+        values = {tag: value for tag, value in present if tag in spec.input_tags and value == value} | dict(
+            values
+        )
+    flags = [Flag.OK] * len(spec.tags)
+    for index, entry in enumerate(spec.inputs):
+        if (value := values.get(entry.tag)) is None:
+            raise Refused(f"values: {entry.tag!r} is needed, since no sample has given it yet")
+        if (entry.min is not None and value < entry.min) or (entry.max is not None and value > entry.max):
+            flags[index] = Flag.OUT_OF_RANGE
+    features = np.empty((1, 1 + len(spec.lag_times), len(spec.tags)))
+    features[:] = [values.get(tag, np.nan) for tag in spec.tags]
+    times = np.zeros(1, np.int64) if latest is None else latest.times
+    return Rows(times, times, features, np.array([flags], np.uint8), np.zeros((1, len(flags))))
+
+
+def what_if(sensor: Sensor, rows: Rows) -> Estimates:
+    _, bands, status, reasons = estimate(sensor.spec, sensor.desk.learning, rows)
+    inputs = rows.features[:, 0, : len(sensor.spec.inputs)]
+    return Estimates(rows.times, bands, status, reasons, inputs, sensor.revision, sensor.counts["updates"])
+
+
+def explain(sensor: Sensor, rows: Rows) -> Explanation | None:
+    """Contributions are Shapley values, taken over the inputs in their order and in reverse."""
+    model, tags = sensor.desk.learning.model, sensor.spec.input_tags
+    if model is None or rows.indices[0] < 0:
+        return None
+    features, time = rows.features[0, :, : len(tags)], int(rows.times[0])
+    steps = np.tri(len(tags) + 1, len(tags), -1, dtype=bool)[:, None]
+    typical, times = np.array(model.tuning.centre), np.full(len(steps), time)
+    forward = model.values(np.where(steps, features, typical), times)
+    backward = model.values(np.where(steps, typical, features), times)
+    contributions = (np.diff(forward) - np.diff(backward)) / 2
+    by_tag = (
+        dict(zip(tags, column.tolist(), strict=True))
+        for column in (contributions, gains(model, features, time))
+    )
+    return Explanation(float(forward[0]), *by_tag)
+
+
+def gains(model: Model, features: Floats, time: int) -> Floats:
+    """Central differences, with an input and all its lags moved together."""
+    scale = np.array(model.tuning.scale)
+    features = np.where(np.isnan(features), model.tuning.centre, features)
+    moves, times = np.diag(_NUDGE * scale)[:, None], np.full(len(scale), time)
+    slopes: Floats = model.values(features + moves, times) - model.values(features - moves, times)
+    return slopes / (2 * _NUDGE * scale)
+
+
+def inputs(sensor: Sensor) -> list[dict[str, object]]:
+    """Each input's latest value and state, its importance, and its gain with the plant at its typical point."""
+    model, spec, history = sensor.desk.learning.model, sensor.spec, sensor.desk.history
+    now, unknown = history.at(np.array([history.latest])), [None] * len(spec.inputs)
+    typical = np.tile(model.tuning.centre, (1 + len(spec.lag_times), 1)) if model else None
+    columns = {
+        "tag": spec.input_tags,
+        "unit": [entry.unit for entry in spec.inputs],
+        "value": now.features[0, 0].tolist(),
+        "state": [Flag(flag).name.lower() for flag in now.flags[0]],
+        "importance": model.importance.tolist() if model else unknown,
+        "gain": gains(model, typical, history.latest).tolist() if model and typical is not None else unknown,
+    }
+    return [{name: column[index] for name, column in columns.items()} for index in range(len(spec.inputs))]
+
+
+def is_scored(lab: LabRecord) -> bool:
+    return lab.verdict.outcome in (Outcome.LEARNED, Outcome.SKIPPED) and lab.error is not None
+
+
+def accuracy(labs: Iterable[LabRecord]) -> Accuracy:
+    """Of labs that are scored, in or against the order drawn."""
+    table = np.array([(lab.value, *lab.notes[:3]) for lab in labs])
+    if not len(table):
+        return Accuracy(0)
+    value, issued, lower, upper = table.T
+    steps = [(a - b) ** 2 for a, b in pairwise(value.tolist())]
+    return Accuracy(
+        labs=len(table),
+        rmse=float(np.sqrt(np.mean((value - issued) ** 2))),
+        bias=float(np.mean(value - issued)),
+        coverage=float(np.mean((lower <= value) & (value <= upper))),
+        last_lab_rmse=float(np.sqrt(np.mean(steps))) if steps else None,
+    )
+
+
+def recent_accuracy(sensor: Sensor) -> Accuracy:
+    return accuracy(islice(filter(is_scored, reversed(sensor.desk.ledger)), RECENT_LABS))

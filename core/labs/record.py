@@ -1,0 +1,78 @@
+"""A lab as the sensor knows it."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from softgauge.core.arrays import Floats
+
+WAITING = -1
+
+
+class Outcome(StrEnum):
+    LEARNED = "learned"
+    SKIPPED = "skipped"
+    HELD = "held"
+    PENDING = "pending"
+    REJECTED = "rejected"
+    RETRACTED = "retracted"
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    reason: str
+    delta: float | None = None
+    threshold: float | None = None
+
+
+UNDECIDED = Verdict(Outcome.PENDING, "")
+
+
+class Notes(NamedTuple):
+    """What is kept of the estimate for one time, until a lab for that time comes."""
+
+    value: float = math.nan
+    lower: float = math.nan
+    upper: float = math.nan
+    # The same estimate as it would have been had the labs always been as they are now: without those
+    # retracted since, for one. Intervals are calibrated on these.
+    fair_value: float = math.nan
+    fair_lower: float = math.nan
+    fair_upper: float = math.nan
+    fair_factor: float = math.nan  # The interval's half-width, in the model's deviations
+    after: float = math.nan  # The serial of the last lab that the model had met
+
+
+FAIR = slice(Notes._fields.index("fair_value"), Notes._fields.index("after"))
+AFTER = Notes._fields.index("after")
+
+
+@dataclass(slots=True, eq=False)
+class LabRecord:
+    id: str
+    time: int
+    value: float
+    by: str = ""
+    serial: int = WAITING
+    """Its place in the order of learning, given once the samples have reached its draw time."""
+    verdict: Verdict = UNDECIDED
+    features: Floats | None = None
+    """By lag and input; None if its inputs were not sound."""
+    unsound: str = ""
+    """Why they were not."""
+    without: tuple[int, ...] = ()
+    """Inputs that had been lost for so long that the sensor no longer waits for them."""
+    notes: Notes = Notes()
+    offered: bool = False
+    """Whether the model has met it."""
+    accepted: bool = False
+    retracted: bool = False
+    frozen: bool = False
+    """It came while learning was frozen."""
+    set_aside: str = ""
+
+    @property
+    def error(self) -> float | None:
+        """The lab minus the estimate that was issued for its draw time."""
+        return None if math.isnan(self.notes.value) else self.value - self.notes.value

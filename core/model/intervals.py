@@ -1,0 +1,32 @@
+"""90% intervals by online conformal calibration, on the estimates that were issued."""
+
+import math
+from dataclasses import dataclass, field
+
+from softgauge.core.labs.record import LabRecord
+
+COVERAGE = 0.9
+GAUSSIAN_FACTOR = 1.645
+_WINDOW = 200
+_STEP = 0.005
+
+
+@dataclass
+class Calibration:
+    """An interval is the model's deviation times `factor`: a quantile of recent errors in deviations."""
+
+    scores: list[float] = field(default_factory=list)
+    level: float = COVERAGE
+    factor: float = 2 * GAUSSIAN_FACTOR
+
+    def observe(self, lab: LabRecord) -> None:
+        notes = lab.notes
+        error = lab.value - notes.fair_value
+        reach = abs((notes.fair_upper if error > 0 else notes.fair_lower) - notes.fair_value)
+        if not reach > 0:
+            return
+        self.scores = [*self.scores[1 - _WINDOW :], notes.fair_factor * abs(error) / reach]
+        self.level = min(max(self.level + _STEP * ((abs(error) > reach) - (1 - COVERAGE)), 0.8), 0.98)
+        rank = math.ceil(self.level * (len(self.scores) + 1)) - 1
+        ranked = sorted(self.scores)
+        self.factor = max(ranked[rank] if rank < len(ranked) else max(ranked[-1], GAUSSIAN_FACTOR), 0.05)

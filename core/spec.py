@@ -1,0 +1,189 @@
+"""A sensor's spec: what it estimates, from what, and whatever the user pins."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    WrapSerializer,
+    model_validator,
+)
+
+from softgauge.core.kernels import AnyKernel
+from softgauge.core.times import DAY, LONGEST, Duration
+from softgauge.core.values import Value
+
+MOST_INPUTS = 1000
+MOST_KERNEL_STEPS = 64
+LAG_PERIODS = (3, 10, 30)
+
+TagName = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
+
+class Range(Value):
+    tag: TagName
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        return self
+
+
+class Target(Range):
+    """A lab outside `min` and `max` is held."""
+
+    unit: Annotated[str, StringConstraints(max_length=32)] | None = None
+
+
+class Input(Target):
+    """A value outside `min` and `max` is not used."""
+
+    max_age: Duration | None = None
+    """How long a value stands with no new report. Default: 10 periods."""
+    frozen_after: Duration | None = None
+    """How long it may repeat one value. Default: judged from how often it usually changes."""
+    relevance: Annotated[float, Field(ge=0, le=100)] | None = None
+    """Its weight in the kernel: 0 leaves it out, 1 is an average input. Default: tuned."""
+
+
+class RunCondition(Range):
+    """The unit is running while this tag is within `min` and `max`."""
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("needs min, max or both")
+        return self
+
+
+class LearnerSpec(Value):
+    """C, epsilon and ridge apply to a target scaled to unit variance. Whatever is left out is tuned."""
+
+    kind: Literal["svr"] = "svr"
+    kernel: AnyKernel | None = None
+    """Over the features, each scaled to unit variance."""
+    C: Annotated[float, Field(ge=1e-9, le=1e9)] | None = None
+    epsilon: Annotated[float, Field(ge=0, le=1e3)] | None = None
+    ridge: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    drift: bool = True
+    """Add a bias that wanders in time to the kernel."""
+    budget: int = Field(default=400, ge=2, le=4000)
+    """The most labs that the model holds."""
+
+
+class GateSpec(Value):
+    space: Literal["kernel", "input"] = "kernel"
+    """Where δ is measured. "input" is the paper's plain dot product."""
+    threshold: NonNegativeFloat | None = None
+    """ν. Default: moved so that about `share` of the labs are learned."""
+    share: Annotated[float, Field(gt=0, le=1)] | None = None
+    surprise: PositiveFloat | Literal[False] = 2.0
+    """A lab is also learned if its error is above this many deviations."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.threshold is not None and self.share is not None:
+            raise ValueError("give threshold or share, not both")
+        return self
+
+
+class RetentionSpec(Value):
+    samples: Duration | None = None
+    """How late a lab or a sample may be. Default: 7 days, but 1,000 to 100,000 periods."""
+    estimates: Duration | None = None
+    """Default: 35 days or 100,000 periods, whichever is longer."""
+    labs: Duration = 3650 * DAY
+    correctable_labs: int = Field(default=5000, ge=10, le=100_000)
+    """At least this many of the latest labs can be corrected, retracted or excluded."""
+    revisions: int = Field(default=10, ge=1, le=1000)
+
+
+def _expand(entry: object) -> object:
+    return {"tag": entry} if isinstance(entry, str) else entry
+
+
+def _shorten(entry: Range, dump: SerializerFunctionWrapHandler) -> Any:
+    return entry.tag if len(entry.model_dump(exclude_none=True)) == 1 else dump(entry)
+
+
+class Spec(Value):
+    target: Annotated[
+        Target, BeforeValidator(_expand, json_schema_input_type=TagName | Target), WrapSerializer(_shorten)
+    ]
+    period: Duration
+    inputs: tuple[
+        Annotated[
+            Input, BeforeValidator(_expand, json_schema_input_type=TagName | Input), WrapSerializer(_shorten)
+        ],
+        ...,
+    ] = Field(min_length=1, max_length=MOST_INPUTS)
+    lags: Annotated[tuple[Duration, ...], Field(max_length=12)] | None = None
+    """Time constants of the first-order lags that each input also enters through."""
+    running: RunCondition | None = None
+    stale_after: Duration | None = None
+    """With no sample for this long, the current estimate is bad. Default: 5 periods."""
+    learner: LearnerSpec = LearnerSpec()
+    gate: GateSpec = GateSpec()
+    retention: RetentionSpec = RetentionSpec()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if repeated := [tag for tag, count in Counter(self.input_tags).items() if count > 1]:
+            raise ValueError(f"inputs: {repeated[0]!r} is listed more than once")
+        if self.target.tag in self.tags:
+            raise ValueError(f"the target {self.target.tag!r} cannot also be an input or the run condition")
+        if not 1000 <= self.period <= 366 * DAY:
+            raise ValueError("period: must be between 1ms and 366d")
+        if self.horizon > 1_000_000 * self.period:
+            raise ValueError("retention.samples: must be at most 1,000,000 periods")
+        if all(entry.relevance == 0 for entry in self.inputs):
+            raise ValueError("inputs: at least one needs a relevance above 0")
+        if kernel := self.learner.kernel:
+            steps = kernel.steps()
+            if len(steps) > MOST_KERNEL_STEPS:
+                raise ValueError(f"learner.kernel: has more than {MOST_KERNEL_STEPS} parts and operations")
+            if any(step.weights is not None for step in steps):
+                raise ValueError("learner.kernel: takes no weights here; give each input a relevance")
+            if any(parameter > 1e6 for step in steps for parameter in step.parameters):
+                raise ValueError("learner.kernel: its parameters must be at most 1e6")
+        return self
+
+    def dump(self) -> dict[str, Any]:
+        """As a user would write it."""
+        return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+    @cached_property
+    def input_tags(self) -> tuple[str, ...]:
+        return tuple(entry.tag for entry in self.inputs)
+
+    @cached_property
+    def tags(self) -> tuple[str, ...]:
+        """The columns of the sensor's history: its inputs, then the run condition's tag if that is another."""
+        extra = self.running and self.running.tag not in self.input_tags
+        return (*self.input_tags, self.running.tag) if self.running and extra else self.input_tags
+
+    @cached_property
+    def lag_times(self) -> tuple[int, ...]:
+        return tuple(periods * self.period for periods in LAG_PERIODS) if self.lags is None else self.lags
+
+    @cached_property
+    def horizon(self) -> int:
+        usual = min(max(7 * DAY, 1000 * self.period), 100_000 * self.period, LONGEST)
+        return self.retention.samples or usual
+
+    @cached_property
+    def estimate_retention(self) -> int:
+        return self.retention.estimates or min(max(35 * DAY, 100_000 * self.period), LONGEST)
+
+    @cached_property
+    def timeout(self) -> int:
+        return self.stale_after or 5 * self.period

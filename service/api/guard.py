@@ -1,0 +1,137 @@
+"""What every request passes before it reaches a route: who is calling, with what right, and how much they send."""
+
+import gzip
+import io
+import re
+import zlib
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from softgauge.service import settings
+from softgauge.service.access import LOCAL_USER, Tokens, is_loopback
+from softgauge.service.api.problems import problem_response
+from softgauge.service.settings import Caller, Role
+
+TOKEN_PROTOCOL = (
+    "bearer."  # Browsers cannot set headers on a WebSocket, so they send the token as a subprotocol.
+)
+
+_PUBLIC = re.compile(r"/(healthz|readyz|docs|openapi\.json|static/.*)?")
+# Whatever changes something and is not listed here is for administrators.
+_NEEDS = (
+    (re.compile(r"/v1/sensors/[^/]+/predict"), Role.READ),
+    (re.compile(r"/v1/samples|/v1/sensors/[^/]+/labs/[^/]+(/accept)?"), Role.WRITE),
+)
+_MOST_BYTES = (
+    (re.compile(r"/v1/samples"), settings.MOST_BODY_BYTES),
+    (re.compile(r"/v1/sensors/[^/]+/(shadow/)?model"), settings.MOST_MODEL_BYTES),
+)
+
+
+def require(caller: Caller, role: Role) -> None:
+    if caller.role < role:
+        raise HTTPException(
+            403,
+            f"token {caller.name!r} has the {caller.role.name.lower()} role; this needs {role.name.lower()}",
+        )
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
+        self._app, self._tokens = app, tokens
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        headers, path, reading = (
+            Headers(scope=scope),
+            scope["path"],
+            scope.get("method", "GET") in ("GET", "HEAD"),
+        )
+        try:
+            if not self._tokens:
+                _check_same_site(headers.get("host", ""), headers.get("origin"))
+            if not (reading and _PUBLIC.fullmatch(path)):
+                caller = scope["user"] = self._identify(scope, headers)
+                if not reading:
+                    require(caller, next((role for rule, role in _NEEDS if rule.fullmatch(path)), Role.ADMIN))
+                    receive = await _buffered(scope, receive, headers)
+        except HTTPException as error:
+            return await problem_response(error)(scope, receive, send)
+        except ClientDisconnect:
+            return None
+        return await self._app(scope, receive, send)
+
+    def _identify(self, scope: Scope, headers: Headers) -> Caller:
+        if not self._tokens:
+            return LOCAL_USER
+        offered = [
+            p.removeprefix(TOKEN_PROTOCOL)
+            for p in scope.get("subprotocols", ())
+            if p.startswith(TOKEN_PROTOCOL)
+        ]
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if scheme.lower() in ("bearer", "token"):
+            offered.append(token.strip())
+        if offered and (caller := self._tokens.caller(offered[-1])):
+            return caller
+        cause = "the token is not known" if offered else "send a token: Authorization: Bearer TOKEN"
+        raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+
+
+@lru_cache(64)
+def _check_same_site(host: str, origin: str | None) -> None:
+    """Without tokens, this is all that keeps out other sites' pages in a browser on this machine."""
+    with suppress(ValueError):
+        # A page whose own name has been pointed at this machine sends that name as the host.
+        if is_loopback(urlsplit(f"//{host}").hostname or "") and (
+            origin is None or urlsplit(origin).netloc == host
+        ):
+            return
+    raise HTTPException(403, "without tokens, the service answers only to a loopback name and its own pages")
+
+
+async def _buffered(scope: Scope, receive: Receive, headers: Headers) -> Receive:
+    """Read the body within its limit, and unzip it."""
+    limit = next(
+        (most for rule, most in _MOST_BYTES if rule.fullmatch(scope["path"])), settings.MOST_SPEC_BYTES
+    )
+    too_large = HTTPException(413, f"the body is larger than this route's limit of {limit // 2**20} MiB")
+    encoding = headers.get("content-encoding", "identity").lower()
+    if encoding not in ("identity", "gzip"):
+        raise HTTPException(415, "Content-Encoding must be gzip, or left out")
+    if int(headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for chunk in Request(scope, receive).stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    content = _unzipped(bytes(body), limit) if encoding == "gzip" else bytes(body)
+    if len(content) > limit:
+        raise too_large
+    # Collectors and curl label JSON as all sorts of things. Routes that take bytes ignore the label.
+    scope["headers"] = [
+        *(h for h in scope["headers"] if h[0] != b"content-type"),
+        (b"content-type", b"application/json"),
+    ]
+    unread: list[Message] = [{"type": "http.request", "body": content}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
+def _unzipped(body: bytes, limit: int) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(body)) as unzipped:
+            return unzipped.read(limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise HTTPException(400, f"the body is not sound gzip: {error}") from None

@@ -1,0 +1,176 @@
+"""Commands that work on history in files."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from softgauge.service.cli.command import Output, columns, progress, say
+from softgauge.service.client import Client
+from softgauge.service.errors import BadInput
+from softgauge.service.files.options import ReadOptions
+from softgauge.service.files.saved import check_writable, write_atomically
+from softgauge.service.offline.options import Files, SpecOptions
+
+_TRAINING_SHARE = 0.3
+_REPLAY_ROWS = 1000
+
+
+def backtest(
+    files: Files,
+    chosen: SpecOptions,
+    reading: ReadOptions,
+    train_until: Annotated[
+        str | None, Option(help="When scoring starts: a time, or a row. Default: after 30% of the samples.")
+    ] = None,
+    estimates: Annotated[Path | None, Option(help="A CSV file for the test period's estimates.")] = None,
+    report: Annotated[Path | None, Option(help="An HTML file for charts of the result.")] = None,
+) -> Output:
+    """Replay history in arrival order, and score the estimates that would have been issued."""
+    from softgauge.core.estimates import Status
+    from softgauge.core.sensor import Sensor
+    from softgauge.service.offline.backtest import backtest
+    from softgauge.service.offline.loading import Source
+    from softgauge.service.spreadsheet import csv_text
+
+    check_writable(estimates, files.tags, files.labs, chosen.spec)
+    check_writable(report, files.tags, files.labs, chosen.spec, estimates)
+    source = Source.read(files, reading)
+    spec = source.spec(chosen)
+    recording = source.recording(list(spec.tags), [spec.target.tag], spec.period)
+    _say_all(source.notes)
+    times = recording.samples.times
+    start = int(times[int(_TRAINING_SHARE * len(times))])
+    start = source.moment(train_until, "--train-until", spec.period) if train_until else start
+    if start > times[-1]:
+        raise BadInput(
+            f"--train-until leaves nothing to test: the last sample is {source.label(int(times[-1]), spec.period)}"
+        )
+    with progress("Backtesting") as advance:
+        result = backtest(Sensor(spec), recording, start, advance)
+    if estimates:
+        rows = [
+            [
+                source.label(moment, spec.period),
+                *(None if n != n else n for n in band),
+                Status(code).name.lower(),
+            ]
+            for moment, band, code in zip(
+                result.times.tolist(), result.bands.tolist(), result.status.tolist(), strict=True
+            )
+        ]
+        write_atomically(estimates, csv_text([["time", "value", "lower", "upper", "status"], *rows]).encode())
+    if report:
+        from softgauge.service.offline.report import render
+
+        write_atomically(report, render(result, source).encode())
+    summary = result.summary() | {"train_until": source.label(start, spec.period)}
+    table = columns(
+        [["", "RMSE", "MAE", "R²"], *([name, *scores] for name, scores in result.scores().items())]
+    )
+    counts = f"From {summary['train_until']}: {summary['labs']} labs, {summary['updates']} learned"
+    coverage = "" if summary["coverage"] is None else f", {summary['coverage']:.0%} within the 90% interval"
+    return Output(summary, f"{table}\n\n{counts}{coverage}.\n{summary['verdict']}")
+
+
+def fit(
+    files: Files,
+    chosen: SpecOptions,
+    reading: ReadOptions,
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    until: Annotated[
+        str | None,
+        Option("--until", "--train-until", help="Use only what had arrived before this time or row."),
+    ] = None,
+) -> Output:
+    """Train a sensor on history."""
+    from softgauge.core.insight import recent_accuracy
+    from softgauge.core.sensor import Sensor
+    from softgauge.core.state import model_file
+    from softgauge.service.offline.backtest import run
+    from softgauge.service.offline.loading import Source
+
+    check_writable(output, files.tags, files.labs, chosen.spec)
+    source = Source.read(files, reading)
+    sensor = Sensor(spec := source.spec(chosen))
+    recording = source.recording(list(spec.tags), [spec.target.tag], spec.period)
+    _say_all(source.notes)
+    if until:
+        recording = recording.between(stop=source.moment(until, "--until", spec.period))
+    with progress("Fitting") as advance:
+        for _ in run(sensor, recording, advance):
+            pass
+    if not sensor.counts["updates"]:
+        why = next((lab.verdict.reason for lab in reversed(sensor.desk.ledger)), "none had arrived")
+        raise BadInput(f"no lab could be learned ({why})")
+    write_atomically(output, model_file(sensor.state()))
+    outcomes, recent = dict(+sensor.desk.ledger.outcomes), recent_accuracy(sensor)._asdict()
+    return Output(
+        {"file": str(output), "spec": spec.dump(), **sensor.counts, "outcomes": outcomes, "recent": recent}
+    )
+
+
+def replay(
+    files: Files,
+    reading: ReadOptions,
+    client: Client,
+    target: Annotated[
+        str | None, Option(help="Send labs of this column only. Default: of every sensor's target.")
+    ] = None,
+    first: Annotated[str | None, Option("--from", help="Send what arrived from this time or row on.")] = None,
+    until: Annotated[str | None, Option(help="Send what arrived before this time or row.")] = None,
+    speed: Annotated[float, Option(min=0, help="Times the plant's pace. Default: as fast as possible.")] = 0,
+) -> Output:
+    """Stream files into a running service. It rides out a restart, and repeating it is harmless."""
+    from softgauge.core.events import Samples
+    from softgauge.core.spec import Spec
+    from softgauge.core.times import NEVER, SECOND
+    from softgauge.service.offline.loading import Source
+    from softgauge.service.offline.replay import Sender
+
+    specs = {
+        s["name"]: Spec.model_validate(s["spec"]) for s in client.call("GET", "/v1/sensors") if "spec" in s
+    }
+    source = Source.read(files, reading)
+    readers = {name: spec for name, spec in specs.items() if set(spec.tags) & set(source.tags.tags)}
+    if not readers:
+        raise BadInput(
+            f"no sensor reads any column of {files.tags}; make one with `softgauge apply` or `deploy`"
+        )
+    periods = {spec.period for spec in readers.values()}
+    if source.tags.counts_in_rows and len(periods) > 1:
+        raise BadInput(
+            f"{files.tags} has no time column, and the sensors that read it have different periods"
+        )
+    period, by_target = min(periods), dict[str, list[str]]()
+    for name, spec in specs.items():
+        by_target.setdefault(spec.target.tag, []).append(name)
+    targets = [tag for tag in by_target if tag in source.labs.tags and target in (None, tag)]
+    if not targets and (files.labs or target):
+        raise BadInput(
+            f"{files.labs or files.tags} has no labs for the sensors, whose targets are {', '.join(by_target)}"
+        )
+    # A target's column is kept out of the samples, where each value would be a lab with no delay.
+    recording = source.recording([tag for tag in source.tags.tags if tag not in by_target], targets, period)
+    _say_all(source.notes)
+    recording = recording.between(
+        source.moment(first, "--from", period) if first else NEVER,
+        source.moment(until, "--until", period) if until else -NEVER,
+    )
+    sender, done, started = Sender(client, by_target), 0, time.monotonic()
+    with progress("Replaying") as advance:
+        for event in recording.events(1 if speed else _REPLAY_ROWS):
+            if speed and isinstance(event, Samples):
+                due = int(event.times[0] - recording.samples.times[0]) / SECOND / speed
+                time.sleep(max(started + due - time.monotonic(), 0))
+            sender.send(event)
+            done += len(event) if isinstance(event, Samples) else 1
+            advance(done, len(recording))
+    sent = {"samples": sender.accepted, "rejected": sender.rejected, "reasons": sender.reasons}
+    return Output(sent | {"labs": len(recording.labs), "outcomes": dict(sender.outcomes)})
+
+
+def _say_all(notes: list[str]) -> None:
+    for note in notes:
+        say(note)

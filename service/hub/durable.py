@@ -1,0 +1,153 @@
+"""One sensor and its records: what to write as events are applied, and how to come back from it."""
+
+import logging
+import time
+from typing import Self
+
+import orjson
+
+from softgauge.core import state
+from softgauge.core.events import Adopt, Event, Refused, decode_event
+from softgauge.core.model.learning import Defer
+from softgauge.core.sensor import Result, Revision, Sensor
+from softgauge.core.state import UnreadableState, model_file
+from softgauge.core.times import NEVER, format_time
+from softgauge.service.clock import now
+from softgauge.service.settings import SnapshotPolicy
+from softgauge.service.store import records
+from softgauge.service.store.base import LAST, Store, Write, after, put
+from softgauge.service.store.records import ESTIMATES, JOURNAL, LABS, MODELS, REVISIONS, SNAPSHOTS, number_key
+
+_MOST_REVISIONS = 10_000  # Listed; only the latest few keep their models.
+
+_log = logging.getLogger(__name__)
+
+
+class DurableSensor:
+    """The two latest snapshots are kept, with the journal since the older, in case the newer is damaged."""
+
+    def __init__(self, name: str, sensor: Sensor, policy: SnapshotPolicy) -> None:
+        self.name, self.sensor, self._policy = name, sensor, policy
+        self.applied = 0
+        """The sequence number of the last event applied."""
+        self.snapshot_time = time.time()
+        self._generation, self._snapshot_at = 0, 0
+        self._busy_seconds, self._journal_bytes = 0.0, 0
+
+    def first_writes(self, cause: str) -> list[Write]:
+        revision = Revision(self.sensor.revision, cause, self.sensor.state(with_history=False))
+        labs = [records.lab_write(self.name, lab) for lab in self.sensor.desk.ledger]
+        return [*self.snapshot(), *self.snapshot(), *self._revision_writes(revision), *labs]
+
+    def apply(self, event: Event, size: int) -> tuple[Result, list[Write]]:
+        """Apply the journal's next event, which took `size` bytes there."""
+        self.applied += 1
+        self._journal_bytes += size
+        started, revision = time.perf_counter(), self.sensor.revision
+        result = self.sensor.apply(event)
+        self._busy_seconds += time.perf_counter() - started
+        writes = [records.estimates_write(self.name, estimates) for estimates in result.estimates]
+        for lab in result.corrected:
+            writes.append(Write(self.name, LABS, records.lab_key(lab), after(records.lab_key(lab))))
+        writes += (records.lab_write(self.name, lab) for lab in result.labs)
+        # Rolling back to the present revision leaves it as it began, so that doing so twice is harmless.
+        if result.ended and not (
+            isinstance(event, Adopt) and not event.catch_up and event.sensor["revision"] == revision
+        ):
+            writes.append(put(self.name, MODELS, number_key(revision), model_file(result.ended)))
+        for made in result.revisions:
+            writes += self._revision_writes(made)
+        return result, writes
+
+    @property
+    def unsaved(self) -> bool:
+        return self.applied > self._snapshot_at
+
+    @property
+    def snapshot_due(self) -> bool:
+        policy = self._policy
+        return self.unsaved and (
+            self.applied - self._snapshot_at >= policy.events
+            or self._busy_seconds >= policy.busy_seconds
+            or self._journal_bytes >= policy.journal_bytes
+            or time.time() - self.snapshot_time >= policy.age_seconds
+        )
+
+    def snapshot(self) -> list[Write]:
+        """Save the sensor, and trim what that and the retention limits make needless."""
+        name, spec, latest = self.name, self.sensor.spec, self.sensor.desk.history.latest
+        self.snapshot_time, key = time.time(), number_key(self._generation + 1)
+        saved = {"sensor": self.sensor.state(), "applied": self.applied, "time": self.snapshot_time}
+        writes = [
+            Write(name, SNAPSHOTS, key, LAST, [(key, state.encode(saved))]),
+            records.before(name, SNAPSHOTS, self._generation),
+            records.before(name, JOURNAL, self._snapshot_at + 1),
+            records.before(name, ESTIMATES, latest - spec.estimate_retention),
+            records.before(name, LABS, latest - spec.retention.labs),
+            records.before(name, REVISIONS, self.sensor.revision - _MOST_REVISIONS),
+        ]
+        self._generation, self._snapshot_at = self._generation + 1, self.applied
+        self._busy_seconds, self._journal_bytes = 0.0, 0
+        return writes
+
+    @classmethod
+    def recover(
+        cls, name: str, store: Store, policy: SnapshotPolicy, defer: Defer
+    ) -> tuple[Self, list[Write]]:
+        """Load the latest sound snapshot and replay the journal. Gives history that was not yet written."""
+        durable = cls._load(name, store, policy, defer)
+        newest = store.read(name, ESTIMATES, limit=1, reverse=True)
+        issued = newest[0][0] if newest else number_key(NEVER)
+        revision = store.read(name, REVISIONS, limit=1, reverse=True)
+        missing = []
+        for rows in records.pages(store, name, JOURNAL, number_key(durable.applied + 1), size=200):
+            for key, entry in rows:
+                if records.key_number(key) != durable.applied + 1:
+                    raise UnreadableState(f"its journal has lost event {durable.applied + 1}")
+                try:
+                    writes = durable.apply(decode_event(entry), len(entry))[1]
+                except Refused:
+                    continue
+                for write in writes:
+                    # Estimates and revisions that are stored stay as they were issued.
+                    if write.series == ESTIMATES and write.start < issued:
+                        write = write._replace(
+                            start=issued, rows=[row for row in write.rows if row[0] >= issued]
+                        )
+                    known = write.series == REVISIONS and revision and write.start <= revision[0][0]
+                    if write.start < write.stop and not known:
+                        missing.append(write)
+        return durable, missing
+
+    @classmethod
+    def _load(cls, name: str, store: Store, policy: SnapshotPolicy, defer: Defer) -> Self:
+        stop, fault = LAST, "there is none"
+        while rows := store.read(name, SNAPSHOTS, stop=stop, limit=1, reverse=True):
+            stop, data = rows[0]
+            try:
+                saved = state.decode(data)
+                durable = cls(name, Sensor.restore(saved["sensor"], defer, keep_revisions=True), policy)
+            except UnreadableState as error:
+                fault = str(error)
+                _log.error("sensor %s: passing over a snapshot, because %s", name, fault)
+                continue
+            durable._generation, durable.snapshot_time = records.key_number(stop), saved["time"]
+            durable.applied = durable._snapshot_at = saved["applied"]
+            return durable
+        raise UnreadableState(f"no snapshot can be read: {fault}")
+
+    def _revision_writes(self, revision: Revision) -> list[Write]:
+        assert revision.sensor is not None
+        latest, key = revision.sensor["latest"], number_key(revision.number)
+        about = {
+            "revision": revision.number,
+            "cause": revision.cause,
+            "created": format_time(now()),
+            "after_sample": latest and format_time(int(latest["times"][0])),
+            "spec": revision.sensor["spec"],
+        }
+        return [
+            put(self.name, REVISIONS, key, orjson.dumps(about)),
+            put(self.name, MODELS, key, model_file(revision.sensor)),
+            records.before(self.name, MODELS, revision.number - self.sensor.spec.retention.revisions + 1),
+        ]

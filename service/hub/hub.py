@@ -1,0 +1,218 @@
+"""The hub: the live sensors, and the way of every event from a request to them and to the store."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable
+from concurrent.futures import ThreadPoolExecutor
+
+import orjson
+
+from softgauge.core import events
+from softgauge.core.events import Event, Refused
+from softgauge.core.model.learning import Job
+from softgauge.core.model.model import Model
+from softgauge.core.sensor import Result, Sensor
+from softgauge.core.spec import Spec
+from softgauge.core.times import DAY, format_time
+from softgauge.service.clock import now
+from softgauge.service.hub.durable import DurableSensor
+from softgauge.service.hub.live import LiveSensor, Services
+from softgauge.service.hub.routing import Batch, Routed, Routes, TooLarge, UnknownTags
+from softgauge.service.hub.subscribers import Subscribers
+from softgauge.service.hub.writer import Unavailable, Writer
+from softgauge.service.metrics import Timings
+from softgauge.service.settings import MOST_SENSORS, SnapshotPolicy
+from softgauge.service.store import records
+from softgauge.service.store.base import FIRST, LAST, Store, StoreError, Write, after, put
+from softgauge.service.store.records import CHANGES, PLANT, SENSOR_SERIES, SENSORS, Json
+
+SHADOW = "~shadow"  # The ending of a candidate's name; no sensor's own name can hold it.
+_PATIENCE_SECONDS = 2.0
+_CHANGES_KEPT = 3650 * DAY
+_WORKERS = 16  # Many, since a worker may be waiting for a retune.
+
+_log = logging.getLogger(__name__)
+
+
+class NotFound(Exception):
+    pass
+
+
+class Hub:
+    """It lives for as long as this process is the store's writer."""
+
+    def __init__(self, store: Store, policy: SnapshotPolicy, timings: Timings) -> None:
+        self.store, self.writer, self.subscribers = store, Writer(store, timings), Subscribers()
+        self.sensors: dict[str, LiveSensor] = {}
+        self.unreadable: dict[str, str] = {}
+        """Stored sensors that could not be recovered, and why. Their records are left as they are."""
+        self.unknown_tags, self.closed = UnknownTags(), asyncio.Event()
+        self._policy, self._tuner = policy, ThreadPoolExecutor(1, "retune")
+        self._services = Services(
+            self.writer, ThreadPoolExecutor(_WORKERS, "sensor"), self.subscribers, timings
+        )
+        self._routes: Routes | None = None
+        self._last_change = 0
+
+    async def load(self) -> None:
+        for key, about in await asyncio.to_thread(self.store.read, PLANT, SENSORS):
+            name = key.decode()
+            try:
+                durable, writes = await asyncio.to_thread(
+                    DurableSensor.recover, name, self.store, self._policy, self.defer
+                )
+            except StoreError:
+                raise
+            except Exception as error:
+                _log.exception("sensor %s cannot be recovered", name)
+                self.unreadable[name] = f"sensor {name!r} cannot be recovered: {error}"
+            else:
+                self.sensors[name] = LiveSensor(durable, self._services, orjson.loads(about))
+                self.writer.add(writes)
+
+    async def save(self) -> None:
+        """Snapshot every sensor, so that the next start has nothing to replay."""
+        for live in list(self.sensors.values()):
+            if not live.failure:
+                await live.save()
+                await self.writer.flush()
+
+    def close(self) -> None:
+        self.closed.set()
+        for live in self.sensors.values():
+            live.close()
+        for pool in (self._tuner, self._services.workers):
+            pool.shutdown(wait=False)
+
+    def defer(self, work: Job) -> Job:
+        """Start a retune in the background. One that is needed before its turn is done by whoever needs it."""
+        future = self._tuner.submit(work)
+
+        def result() -> Model:
+            return work() if future.cancel() else future.result()
+
+        return result
+
+    def sensor(self, name: str) -> LiveSensor:
+        if name in self.unreadable:
+            raise Unavailable(self.unreadable[name])
+        if name not in self.sensors:
+            missing = f"sensor {name.removesuffix(SHADOW)!r}"
+            raise NotFound(f"{missing} has no shadow" if name.endswith(SHADOW) else f"there is no {missing}")
+        return self.sensors[name]
+
+    @property
+    def routes(self) -> Routes:
+        self._routes = self._routes or Routes({name: live.tags for name, live in self.sensors.items()})
+        return self._routes
+
+    def create(self, name: str, sensor: Sensor, cause: str, about: Json | None = None) -> LiveSensor:
+        self.writer.check_room()
+        if name in self.sensors or name in self.unreadable:
+            raise Refused(f"sensor {name!r} already exists")
+        if len(self.sensors) >= MOST_SENSORS:
+            raise TooLarge(f"the service already has its limit of {MOST_SENSORS} sensors")
+        durable, about = DurableSensor(name, sensor, self._policy), about or {}
+        self.writer.add(
+            [*durable.first_writes(cause), put(PLANT, SENSORS, name.encode(), orjson.dumps(about))]
+        )
+        self.sensors[name], self._routes = LiveSensor(durable, self._services, about), None
+        return self.sensors[name]
+
+    def delete(self, name: str) -> None:
+        """With its shadow, and all of their records."""
+        if self.unreadable.pop(name, None) is None:
+            self.sensor(name).close()
+            del self.sensors[name]
+        self._routes, key = None, name.encode()
+        series = (Write(name, series, FIRST, LAST) for series in SENSOR_SERIES)
+        if name + SHADOW in self.sensors or name + SHADOW in self.unreadable:
+            self.delete(name + SHADOW)
+        self.writer.add([Write(PLANT, SENSORS, key, after(key)), *series])
+
+    def log_change(self, sensor: str, by: str, action: str, **details: object) -> bytes:
+        at = self._last_change = max(now(), self._last_change + 1)
+        entry = orjson.dumps(
+            {"time": format_time(at), "sensor": sensor, "by": by, "action": action, **details}
+        )
+        expired = records.before(PLANT, CHANGES, at - _CHANGES_KEPT)
+        self.writer.add([put(PLANT, CHANGES, records.number_key(at), entry), expired])
+        return records.number_key(at)
+
+    def unlog_change(self, key: bytes) -> None:
+        """A change is logged along with its event, so none goes unrecorded; this is for one that is refused."""
+        self.writer.add([Write(PLANT, CHANGES, key, after(key))])
+
+    def send(self, name: str, event: Event) -> "asyncio.Future[Result]":
+        """Journal and queue an event for one sensor. What concerns labs goes to its shadow too."""
+        live = self.sensor(name)
+        self.writer.check_room()
+        live.check_room()
+        if replacing := isinstance(event, events.Respec | events.Adopt):
+            spec = Spec.model_validate(
+                event.spec if isinstance(event, events.Respec) else event.sensor["spec"]
+            )
+            live.incoming_tags, self._routes = (*live.incoming_tags, *spec.tags, spec.target.tag), None
+        applied = live.submit(event)
+        if replacing:
+            applied.add_done_callback(lambda _: self._narrow_routes(live, spec))
+        elif (shadow := self.sensors.get(name + SHADOW)) and not isinstance(event, events.Freeze):
+            shadow.submit(event)
+        return applied
+
+    def ingest(self, batch: Batch, routed: Routed) -> Awaitable[Json]:
+        """Journal and queue a batch now, and give what will become its reply."""
+        touched = {name: self.sensors[name] for name in routed.samples if name in self.sensors}
+        self.writer.check_room()
+        for live in touched.values():
+            live.check_room()
+        self.unknown_tags.note(routed.unknown)
+        submitted = {name: live.submit(routed.samples[name]) for name, live in touched.items()}
+        applied = {touched[name]: future for name, future in submitted.items() if not name.endswith(SHADOW)}
+        return self._reply(batch, routed, applied)
+
+    async def _reply(
+        self, batch: Batch, routed: Routed, applied: dict[LiveSensor, "asyncio.Future[Result]"]
+    ) -> Json:
+        # A sensor that is slow holds up only a feed that is its own. Its events are journalled already.
+        while unfinished := {future: live for live, future in applied.items() if not future.done()}:
+            started = max(live.busy_since or time.monotonic() for live in unfinished.values())
+            patience = started + _PATIENCE_SECONDS - time.monotonic() if len(applied) > 1 else None
+            if patience is not None and patience <= 0:
+                break
+            await asyncio.wait(unfinished, timeout=patience)
+        estimates, reasons, refusals = [], {}, Counter[int]()
+        for live, future in applied.items():
+            if not future.done() or future.exception():
+                estimates.append(live.current(now()))
+                continue
+            result = future.result()
+            own = (
+                next(records.estimates_json(live.name, result.estimates[-1].last()))
+                if result.estimates
+                else None
+            )
+            estimates.append(own or live.view.issued(live.name))
+            for row, reason in result.refused.items():
+                position = int(routed.positions[live.name][row])
+                reasons[position] = reason
+                refusals[position] += 1
+        if refusals:  # A sample that any sensor could use is accepted.
+            readers = Counter(
+                position for live in applied for position in routed.positions[live.name].tolist()
+            )
+            reasons = {
+                position: reasons[position]
+                for position, count in refusals.items()
+                if count == readers[position]
+            }
+        await self.writer.flush()
+        rejected = [
+            {"index": index, "reason": reason} for index, reason in sorted((batch.rejected | reasons).items())
+        ]
+        return {"accepted": len(batch.samples) - len(reasons), "rejected": rejected, "estimates": estimates}
+
+    def _narrow_routes(self, live: LiveSensor, applied: Spec) -> None:
+        live.incoming_tags, self._routes = live.incoming_tags[len(applied.tags) + 1 :], None

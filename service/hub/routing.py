@@ -1,0 +1,103 @@
+"""From the plant-wide feed to each sensor's own samples."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from softgauge.core.arrays import Ints
+from softgauge.core.events import BAD, GOOD, Samples
+from softgauge.service.settings import MOST_BATCH_CELLS
+
+_MOST_UNKNOWN = 1000
+
+
+class TooLarge(Exception):
+    """Input past a stated limit."""
+
+
+class Sample(NamedTuple):
+    """One item of a batch, whatever wire format it came in."""
+
+    position: int
+    time: int
+    values: Mapping[str, float | None]
+    quality: Mapping[str, int]
+    """For the tags that are not GOOD."""
+
+
+@dataclass
+class Batch:
+    samples: list[Sample] = field(default_factory=list)
+    rejected: dict[int, str] = field(default_factory=dict)
+
+
+class Routed(NamedTuple):
+    samples: dict[str, Samples]
+    positions: dict[str, Ints]
+    """For each sensor, where each of its rows stood in the batch."""
+    unknown: dict[str, int]
+    """Tags that no sensor reads, with the time of a reading."""
+
+
+class Routes:
+    """Immutable, so that a large batch can be split off the event loop."""
+
+    def __init__(self, tags: Mapping[str, list[str]]) -> None:
+        self._tags = tags
+        self._readers: dict[str, list[tuple[str, int]]] = {}
+        for name, columns in tags.items():
+            for column, tag in enumerate(columns):
+                self._readers.setdefault(tag, []).append((name, column))
+
+    def __contains__(self, tag: str) -> bool:
+        return tag in self._readers
+
+    def split(self, samples: Iterable[Sample], by: str) -> Routed:
+        rows: dict[str, list[tuple[int, int, list[float], bytearray]]] = {}
+        unknown, cells = {}, 0
+        for position, time, values, quality in samples:
+            touched: dict[str, tuple[int, int, list[float], bytearray]] = {}
+            for tag, value in values.items():
+                if (readers := self._readers.get(tag)) is None:
+                    unknown[tag] = time
+                    continue
+                code = BAD if value is None else quality.get(tag, GOOD)
+                for name, column in readers:
+                    if (row := touched.get(name)) is None:
+                        width = len(self._tags[name])
+                        row = touched[name] = position, time, [math.nan] * width, bytearray(width)
+                        rows.setdefault(name, []).append(row)
+                        cells += width
+                    row[2][column], row[3][column] = math.nan if value is None else value, code
+            if cells > MOST_BATCH_CELLS:
+                raise TooLarge(
+                    f"the batch fills more than {MOST_BATCH_CELLS} cells of sensors' tables; split it"
+                )
+        routed = Routed({}, {}, unknown)
+        for name, found in rows.items():
+            positions, times, numbers, codes = zip(*found, strict=True)
+            matrix = np.array(numbers)
+            quality_codes = np.frombuffer(bytearray().join(codes), np.uint8).reshape(matrix.shape)
+            routed.samples[name] = Samples(
+                self._tags[name], np.array(times, np.int64), matrix, quality_codes, by
+            )
+            routed.positions[name] = np.array(positions)
+        return routed
+
+
+class UnknownTags:
+    """The latest tags that no sensor reads. A renamed tag shows up here."""
+
+    def __init__(self) -> None:
+        self.times: OrderedDict[str, int] = OrderedDict()
+
+    def note(self, tags: Mapping[str, int]) -> None:
+        for tag, time in tags.items():
+            self.times[tag] = time
+            self.times.move_to_end(tag)
+        while len(self.times) > _MOST_UNKNOWN:
+            self.times.popitem(last=False)

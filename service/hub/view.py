@@ -1,0 +1,92 @@
+"""What can be read of a sensor at any moment, even while it is busy."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Self
+
+from softgauge.core.estimates import Estimates
+from softgauge.core.insight import RECENT_LABS, Accuracy, recent_accuracy
+from softgauge.core.sensor import Sensor
+from softgauge.core.spec import Spec
+from softgauge.core.times import format_duration, format_time
+from softgauge.service.store.records import Json, estimates_json
+
+
+@dataclass(frozen=True)
+class View:
+    spec: Spec
+    samples: int
+    latest: Estimates | None
+    revision: int
+    labs: int
+    updates: int
+    outcomes: dict[str, int]
+    announced: dict[str, int]
+    frozen: bool
+    warming_up: bool
+    accuracy: Accuracy
+    delta: float | None
+    threshold: float | None
+    support_vectors: int
+    batch_solves: int
+    exclusions: list[list[int]]
+
+    @classmethod
+    def of(cls, sensor: Sensor) -> Self:
+        ledger, learning = sensor.desk.ledger, sensor.desk.learning
+        gated = (
+            lab.verdict for lab in islice(reversed(ledger), RECENT_LABS) if lab.verdict.delta is not None
+        )
+        verdict, learner = next(gated, None), learning.model.learner if learning.model else None
+        return cls(
+            spec=sensor.spec,
+            latest=sensor.latest,
+            revision=sensor.revision,
+            **sensor.counts,
+            outcomes=dict(+ledger.outcomes),
+            announced=dict(ledger.announced),
+            frozen=sensor.desk.frozen,
+            warming_up=learning.warming_up,
+            accuracy=recent_accuracy(sensor),
+            delta=verdict.delta if verdict else None,
+            threshold=verdict.threshold if verdict else None,
+            support_vectors=learner.support_vectors if learner is not None else 0,
+            batch_solves=learner.batch_solves if learner is not None else 0,
+            exclusions=[list(span) for span in ledger.exclusions],
+        )
+
+    def after_samples(self, sensor: Sensor) -> Self:
+        return replace(self, samples=sensor.samples, latest=sensor.latest)
+
+    def issued(self, name: str) -> Json:
+        """The latest estimate as it was issued."""
+        return next(estimates_json(name, self.latest)) if self.latest else no_estimate(name, "no sample yet")
+
+    def current(self, name: str, now: int) -> Json:
+        """The latest estimate, which the wall clock may have made bad."""
+        estimate = self.issued(name)
+        if self.latest is None:
+            if self.warming_up:
+                estimate["reasons"].append(f"warming up: waiting for labs of {self.spec.target.tag}")
+        elif now - int(self.latest.times[0]) > self.spec.timeout:
+            estimate["status"] = "bad"
+            limit = format_duration(self.spec.timeout)
+            estimate["reasons"].insert(0, f"stale: no sample since {estimate['time']}, more than {limit} ago")
+        return estimate
+
+    def describe(self) -> Json:
+        return {
+            "spec": self.spec.dump(),
+            "revision": self.revision,
+            "counts": {"samples": self.samples, "labs": self.labs, "updates": self.updates},
+            "outcomes": self.outcomes,
+            "frozen": self.frozen,
+            "exclusions": [
+                {"from": format_time(start), "to": format_time(end)} for start, end in self.exclusions
+            ],
+        }
+
+
+def no_estimate(name: str, reason: str) -> Json:
+    empty = dict.fromkeys(("time", "value", "lower", "upper", "revision"))
+    return {"sensor": name, **empty, "status": "bad", "reasons": [reason]}

@@ -1,0 +1,131 @@
+"""Running a sensor over history, and scoring the estimates that it issued beside what plants use instead."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from softgauge.core import baselines
+from softgauge.core.arrays import Codes, Floats, Ints
+from softgauge.core.estimates import Status
+from softgauge.core.events import DuplicateLab, Samples, UntimelyLab
+from softgauge.core.labs.record import UNDECIDED, Outcome, Verdict
+from softgauge.core.scores import Scores, score
+from softgauge.core.sensor import Result, Sensor
+from softgauge.service.offline.recording import Recording
+
+Report = Callable[[int, int], None]
+
+SENSOR, LAST_LAB, LINEAR_BIAS = "softgauge", "last lab", "linear + bias"
+
+
+def run(sensor: Sensor, recording: Recording, report: Report) -> Iterator[Result]:
+    done = 0
+    for event in recording.events():
+        with suppress(UntimelyLab, DuplicateLab):
+            yield sensor.apply(event if isinstance(event, Samples) else event.lab)
+        done += len(event) if isinstance(event, Samples) else 1
+        report(done, len(recording))
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """All arrays are of the test period."""
+
+    sensor: Sensor
+    times: Ints
+    bands: Floats
+    status: Codes
+    lab_times: Ints
+    lab_values: Floats
+    verdicts: list[Verdict]
+    lab_bands: Floats
+    """The estimate that stood when each lab was drawn; NaN if it was bad."""
+    rivals: dict[str, Floats]
+    """What the baselines said at the same times."""
+
+    def scores(self) -> dict[str, Scores]:
+        """All on the labs that the sensor had an estimate for."""
+        known = np.isfinite(self.lab_bands[:, 0])
+        estimates = {SENSOR: self.lab_bands[:, 0], **self.rivals}
+        return {name: score(self.lab_values[known], values[known]) for name, values in estimates.items()}
+
+    def summary(self) -> dict[str, Any]:
+        scores, known = self.scores(), np.isfinite(self.lab_bands[:, 0])
+        _, lower, upper = self.lab_bands[known].T
+        values, own = self.lab_values[known], scores.pop(SENSOR)
+        return {
+            **own._asdict(),
+            "labs": len(self.verdicts),
+            "updates": sum(verdict.outcome is Outcome.LEARNED for verdict in self.verdicts),
+            "scored": len(values),
+            "samples": len(self.times),
+            "coverage": float(np.mean((lower <= values) & (values <= upper))) if len(values) else None,
+            "interval_width": float(np.mean(upper - lower)) if len(values) else None,
+            "baselines": {name: rival._asdict() for name, rival in scores.items()},
+            "verdict": self.verdict(),
+        }
+
+    def verdict(self) -> str:
+        """In plain words. A lead counts only if it is clear of the noise in the errors."""
+        scores = self.scores()
+        own = scores.pop(SENSOR).rmse
+        rivals = {name: rival.rmse for name, rival in scores.items() if rival.rmse is not None}
+        if own is None or not rivals:
+            return "No lab in the test period could be compared with an estimate, so this shows nothing."
+        best = min(rivals, key=rivals.__getitem__)
+        if own >= rivals[best]:
+            return (
+                f'The sensor is no better than "{best}": its error is {own:.3g} against {rivals[best]:.3g}.'
+            )
+        lead = (
+            f'{1 - own / rivals[best]:.0%} lower than that of "{best}" ({own:.3g} against {rivals[best]:.3g})'
+        )
+        if baselines.clearly_better(self.lab_values, self.lab_bands[:, 0], self.rivals[best]):
+            return f"The sensor is better than both baselines: its error is {lead}."
+        return f"The sensor is no better than the baselines beyond doubt: its error is {lead}, which could be chance."
+
+
+def backtest(sensor: Sensor, recording: Recording, test_from: int, report: Report) -> Backtest:
+    runs, verdicts = [], {}
+    for result in run(sensor, recording, report):
+        runs += result.estimates
+        verdicts |= {lab.id: lab.verdict for lab in result.labs}
+    times, bands, status, inputs = (
+        np.concatenate([getattr(estimates, name) for estimates in runs])
+        for name in ("times", "bands", "status", "inputs")
+    )
+    arrivals = np.array([late.arrival for late in recording.labs])
+    drawn, values = (
+        np.array([late.lab.time for late in recording.labs]),
+        np.array([late.lab.value for late in recording.labs]),
+    )
+    rows = times.searchsorted(drawn, "right") - 1
+    sound = (rows >= 0) & (drawn - times[rows] <= sensor.spec.timeout)
+    # Before the first lab an estimate is bad for want of a model, which is no fault of its inputs.
+    sound &= (status[rows] != Status.BAD) | np.isnan(bands[rows, 0])
+    known = arrivals[sound].searchsorted(times[rows])  # How many labs had arrived before each one's estimate
+    training = int(arrivals[sound].searchsorted(test_from))
+    rivals = {
+        LAST_LAB: baselines.last_lab(values[sound], known),
+        LINEAR_BIAS: baselines.linear_with_bias(
+            inputs[rows[sound]], values[sound], training, inputs[rows], known
+        ),
+    }
+    tested = np.flatnonzero(drawn >= test_from)
+    tested = tested[drawn[tested].argsort(kind="stable")]
+    # Of several samples with one time, the last has the final estimate.
+    shown = (times >= test_from) & np.r_[times[1:] != times[:-1], True]
+    return Backtest(
+        sensor=sensor,
+        times=times[shown],
+        bands=bands[shown],
+        status=status[shown],
+        lab_times=drawn[tested],
+        lab_values=values[tested],
+        verdicts=[verdicts.get(recording.labs[index].lab.id, UNDECIDED) for index in tested],
+        lab_bands=np.where(sound[:, None], bands[rows], np.nan)[tested],
+        rivals={name: estimates[tested] for name, estimates in rivals.items()},
+    )

@@ -1,0 +1,107 @@
+"""From the files and options on a command line to a spec and a recording."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from softgauge.core.spec import Spec
+from softgauge.core.times import format_time, parse_duration
+from softgauge.service.errors import BadInput
+from softgauge.service.files.options import ReadOptions
+from softgauge.service.files.reader import read_moment, read_table
+from softgauge.service.files.saved import read_toml
+from softgauge.service.files.table import Table
+from softgauge.service.offline.options import Files, SpecOptions
+from softgauge.service.offline.recording import Recording, labs_of, on_a_clock, samples_of
+from softgauge.service.offline.specs import spec_for
+
+
+@dataclass
+class Source:
+    files: Files
+    options: ReadOptions
+    tags: Table
+    labs: Table
+    notes: list[str]
+    """For the user."""
+
+    @classmethod
+    def read(cls, files: Files, options: ReadOptions) -> Self:
+        tags = read_table(files.tags, options)
+        labs = read_table(files.labs, options) if files.labs else tags
+        if tags.counts_in_rows != labs.counts_in_rows or (
+            labs.counts_in_rows and len(labs.times) != len(tags.times)
+        ):
+            timeless = files.tags if tags.counts_in_rows else files.labs
+            raise BadInput(
+                f"{timeless} has no time column, so its rows cannot be matched to the other file's"
+            )
+        notes = [f"{files.tags}: {note}" for note in tags.notes]
+        notes += [f"{files.labs}: {note}" for note in labs.notes if files.labs]
+        return cls(files, options, tags, labs, notes)
+
+    def spec(self, chosen: SpecOptions) -> Spec:
+        """Options win over the spec file."""
+        given: dict[str, Any] = read_toml(chosen.spec) if chosen.spec else {}
+        target = given.get("target")
+        if chosen.target and not (isinstance(target, dict) and target.get("tag") == chosen.target):
+            given["target"] = chosen.target
+        if chosen.period:
+            given["period"] = chosen.period
+        if chosen.inputs is not None:
+            names = [chosen.inputs] if chosen.inputs in self.tags.tags else chosen.inputs.split(",")
+            given["inputs"] = [name.strip() for name in names if name.strip()]
+        return spec_for(self.tags, given, str(chosen.spec or "the spec"))
+
+    def recording(self, tags: list[str], targets: list[str], period: int) -> Recording:
+        table, lab_table = (on_a_clock(table, period, self._start) for table in (self.tags, self.labs))
+        labs, samples = [], samples_of(table, tags)
+        if not len(samples):
+            raise BadInput(f"{self.files.tags} has no values of the inputs")
+        for target in targets:
+            found, notes = labs_of(
+                lab_table, target, self._delay(period), self.files.lab_every, not self.files.labs
+            )
+            first, last = int(samples.times[0]), int(samples.times[-1])
+            if not any(first <= late.lab.time <= last + period for late in found):
+                span = f"{format_time(first)} to {format_time(last)}"
+                raise BadInput(f"no lab of {target!r} was drawn within the time of the samples, {span}")
+            labs += found
+            self.notes += notes
+        return Recording(samples, sorted(labs, key=lambda late: late.arrival))
+
+    def moment(self, text: str, option: str, period: int) -> int:
+        """A time, or a row number if the file has no times."""
+        if self.tags.counts_in_rows and text.isdecimal() and len(text) < 12:
+            return self._start + int(text) * period
+        if text.isdecimal() and len(text) < 8:
+            raise BadInput(
+                f"{option}: the file has times, so this must be a time, such as 2025-03-01T12:00:00Z"
+            )
+        return self._time(text, option)
+
+    def label(self, time: int, period: int) -> str | int:
+        return (
+            (time - self._start) // period
+            if self.tags.counts_in_rows and not self.files.start
+            else format_time(time)
+        )
+
+    @cached_property
+    def _start(self) -> int:
+        return self._time(self.files.start, "--start") if self.files.start else 0
+
+    def _time(self, text: str, option: str) -> int:
+        try:
+            return read_moment(text, self.options)
+        except BadInput as error:
+            raise BadInput(f"{option}: {error}") from None
+
+    def _delay(self, period: int) -> int:
+        text = self.files.lab_delay.strip()
+        if text == "0" or (text.isdecimal() and len(text) < 8 and self.tags.counts_in_rows):
+            return int(text) * period
+        try:
+            return parse_duration(text)
+        except ValueError as error:
+            raise BadInput(f"--lab-delay: {error}") from None

@@ -1,0 +1,95 @@
+"""The embedded store: one SQLite file, with a write-ahead log that is synced on every commit."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from softgauge.service.store.base import FIRST, LAST, Fenced, Row, StoreError, Write
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA journal_size_limit = 67108864;
+CREATE TABLE IF NOT EXISTS softgauge_rows (
+    sensor TEXT NOT NULL, series TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,
+    UNIQUE (sensor, series, key)
+);
+"""
+_RANGE = "softgauge_rows WHERE sensor = ? AND series = ? AND key >= ? AND key < ?"
+_ROWS_PER_INSERT = 200
+
+
+class SqliteStore:
+    handover = 0.0  # The system frees the lock the moment its holder dies.
+
+    def __init__(self, url: str, writing: bool) -> None:
+        name = url.removeprefix("sqlite:///")
+        if name in (url, "", ":memory:"):
+            raise StoreError(
+                "a SQLite store's URL is sqlite:///FILE, with a fourth slash before an absolute path"
+            )
+        self._path = Path(name).expanduser().resolve()
+        if not writing and not self._path.is_file():
+            raise StoreError(f"there is no store or backup at {self._path}")
+        self._lock = FileLock(f"{self._path}.lock", thread_local=False)
+        self._reading = threading.Lock()
+        with self._errors():
+            self._writer = self._connect()
+            if writing:
+                self._writer.executescript(_SCHEMA)
+            self._reader = self._connect()
+
+    def claim(self) -> bool:
+        with self._errors():
+            try:
+                self._lock.acquire(blocking=False)
+            except Timeout:
+                return False
+        return True
+
+    def commit(self, writes: Sequence[Write]) -> None:
+        if not self._lock.is_locked:
+            raise Fenced("this process is not the store's writer")
+        with self._errors(), self._writer as database:
+            for sensor, series, start, stop, rows in writes:
+                database.execute(f"DELETE FROM {_RANGE}", (sensor, series, start, stop))
+                # Not executemany, which waits for the interpreter's lock again after every row.
+                for first in range(0, len(rows), _ROWS_PER_INSERT):
+                    chunk = rows[first : first + _ROWS_PER_INSERT]
+                    places = ",".join(["(?,?,?,?)"] * len(chunk))
+                    cells = [cell for row in chunk for cell in (sensor, series, *row)]
+                    database.execute(f"INSERT INTO softgauge_rows VALUES {places}", cells)
+
+    def read(
+        self,
+        sensor: str,
+        series: str,
+        start: bytes = FIRST,
+        stop: bytes = LAST,
+        limit: int = -1,
+        reverse: bool = False,
+    ) -> list[Row]:
+        query = f"SELECT key, value FROM {_RANGE} ORDER BY key {'DESC' if reverse else 'ASC'} LIMIT ?"
+        with self._errors(), self._reading:
+            return self._reader.execute(query, (sensor, series, start, stop, limit)).fetchall()
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+        self._lock.release(force=True)
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._path, check_same_thread=False, isolation_level="IMMEDIATE")
+        # macOS syncs to the disk itself only with fullfsync.
+        connection.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")
+        return connection
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"SQLite store {self._path}: {error}") from error
