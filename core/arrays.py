@@ -38,6 +38,11 @@ def vectorised(function: Function) -> Function:
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
+def unliteral(number: int) -> int:
+    """For constants in compiled code. Given a plain one, numba compiles each callee again for that value."""
+    return cast(int, np.int64(number))
+
+
 def enlarged(array: NDArray[Any], *shape: int) -> NDArray[Any]:
     """A zero-padded copy of the given shape."""
     larger = np.zeros(shape, array.dtype)

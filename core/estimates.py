@@ -53,15 +53,12 @@ class Estimates:
         return len(self.times)
 
     def last(self) -> "Estimates":
-        times, bands, status, inputs = (
-            a[-1:].copy() for a in (self.times, self.bands, self.status, self.inputs)
-        )
-        return Estimates(times, bands, status, [tuple(self.reasons[-1])], inputs, self.revision, self.updates)
+        times, bands, inputs = self.times[-1:].copy(), self.bands[-1:].copy(), self.inputs[-1:].copy()
+        reasons = [tuple(self.reasons[-1])]
+        return Estimates(times, bands, self.status[-1:].copy(), reasons, inputs, self.revision, self.updates)
 
 
-def estimate(
-    spec: Spec, learning: Learning, rows: Rows
-) -> tuple[Floats, Floats, Codes, list[tuple[str, ...]]]:
+def estimate(spec: Spec, learning: Learning, rows: Rows) -> tuple[Floats, Floats, Codes, list[tuple[str, ...]]]:
     """What `Learning.fair` gives, the bands to issue, and each row's status and reasons."""
     count, inputs, model = len(rows.times), len(spec.inputs), learning.model
     features = rows.features[:, :, :inputs]
@@ -71,7 +68,7 @@ def estimate(
     bands, beyond = fair[:, :3].copy(), np.zeros((count, inputs), bool)
     if model and not learning.warming_up:
         beyond = _extrapolating(model, features[:, 0])
-    for row in np.flatnonzero(rows.flags.any(axis=1) | beyond.any(axis=1) | stopped):
+    for row in np.flatnonzero(rows.flags.any(axis=1) | beyond.any(axis=1) | stopped).tolist():
         reasons[row] = _faults(spec, rows, row, stopped[row], Flag.UNCERTAIN_QUALITY)
         reasons[row] += _named("extrapolating", spec, beyond[row])
         lost = rows.flags[row, :inputs] >= Flag.BAD_QUALITY
@@ -90,8 +87,8 @@ def estimate(
 
 def unsound(spec: Spec, rows: Rows) -> Mask:
     """The rows that nothing may be learned from."""
-    lost: Mask = ((rows.flags >= Flag.BAD_QUALITY) & (rows.lost_rows < _WRITE_OFF_ROWS)).any(axis=1)
-    return lost | _stopped(spec, rows)
+    lost = (rows.flags >= Flag.BAD_QUALITY) & (rows.lost_rows < _WRITE_OFF_ROWS)
+    return _stopped(spec, rows) | lost.any(axis=1)
 
 
 def why_unsound(spec: Spec, rows: Rows, row: int) -> str:
@@ -101,14 +98,8 @@ def why_unsound(spec: Spec, rows: Rows, row: int) -> str:
 def _stopped(spec: Spec, rows: Rows) -> Mask:
     if spec.running is None:
         return np.zeros(len(rows.times), bool)
-    values, low, high = (
-        rows.features[:, 0, spec.tags.index(spec.running.tag)],
-        spec.running.min,
-        spec.running.max,
-    )
-    stopped: Mask = (values < (-np.inf if low is None else low)) | (
-        values > (np.inf if high is None else high)
-    )
+    values, low, high = (rows.features[:, 0, spec.tags.index(spec.running.tag)], spec.running.min, spec.running.max)
+    stopped: Mask = (values < (-np.inf if low is None else low)) | (values > (np.inf if high is None else high))
     return stopped
 
 
@@ -134,6 +125,4 @@ def _faults(spec: Spec, rows: Rows, row: int, stopped: bool, least: Flag) -> tup
 def _named(fault: str, spec: Spec, chosen: Mask) -> tuple[str, ...]:
     indices = np.flatnonzero(chosen)
     named = tuple(f"{fault}: {spec.tags[index]}" for index in indices[:_NAMED_TAGS])
-    return (
-        named if len(named) == len(indices) else (*named, f"{fault}: {len(indices) - len(named)} more tags")
-    )
+    return named if len(named) == len(indices) else (*named, f"{fault}: {len(indices) - len(named)} more tags")

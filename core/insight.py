@@ -48,9 +48,7 @@ def steady_rows(sensor: Sensor, values: Mapping[str, float]) -> Rows:
     if len(values) < len(spec.tags):
         now = sensor.desk.history.at(np.array([sensor.desk.history.latest]))
         present = zip(spec.tags, now.features[0, 0].tolist(), strict=True)
-        values = {tag: value for tag, value in present if tag in spec.input_tags and value == value} | dict(
-            values
-        )
+        values = {tag: value for tag, value in present if tag in spec.input_tags and value == value} | dict(values)
     flags = [Flag.OK] * len(spec.tags)
     for index, entry in enumerate(spec.inputs):
         if (value := values.get(entry.tag)) is None:
@@ -76,31 +74,30 @@ def explain(sensor: Sensor, rows: Rows) -> Explanation | None:
         return None
     features, time = rows.features[0, :, : len(tags)], int(rows.times[0])
     steps = np.tri(len(tags) + 1, len(tags), -1, dtype=bool)[:, None]
-    typical, times = np.array(model.tuning.centre), np.full(len(steps), time)
+    typical, times = np.array(model.tuning.scaling.centre), np.full(len(steps), time)
     forward = model.values(np.where(steps, features, typical), times)
     backward = model.values(np.where(steps, typical, features), times)
     contributions = (np.diff(forward) - np.diff(backward)) / 2
-    by_tag = (
-        dict(zip(tags, column.tolist(), strict=True))
-        for column in (contributions, gains(model, features, time))
-    )
+    by_tag = (dict(zip(tags, column.tolist(), strict=True)) for column in (contributions, gains(model, features, time)))
     return Explanation(float(forward[0]), *by_tag)
 
 
 def gains(model: Model, features: Floats, time: int) -> Floats:
     """Central differences, with an input and all its lags moved together."""
-    scale = np.array(model.tuning.scale)
-    features = np.where(np.isnan(features), model.tuning.centre, features)
+    gain = np.array(model.tuning.scaling.gain)
+    scale = 1 / np.where(gain > 0, gain, 1)
+    features = np.where(np.isnan(features), model.tuning.scaling.centre, features)
     moves, times = np.diag(_NUDGE * scale)[:, None], np.full(len(scale), time)
-    slopes: Floats = model.values(features + moves, times) - model.values(features - moves, times)
-    return slopes / (2 * _NUDGE * scale)
+    rise = model.values(features + moves, times) - model.values(features - moves, times)
+    slopes: Floats = rise / (2 * _NUDGE * scale)
+    return slopes
 
 
 def inputs(sensor: Sensor) -> list[dict[str, object]]:
     """Each input's latest value and state, its importance, and its gain with the plant at its typical point."""
     model, spec, history = sensor.desk.learning.model, sensor.spec, sensor.desk.history
     now, unknown = history.at(np.array([history.latest])), [None] * len(spec.inputs)
-    typical = np.tile(model.tuning.centre, (1 + len(spec.lag_times), 1)) if model else None
+    typical = np.tile(model.tuning.scaling.centre, (1 + len(spec.lag_times), 1)) if model else None
     columns = {
         "tag": spec.input_tags,
         "unit": [entry.unit for entry in spec.inputs],

@@ -32,6 +32,10 @@ class Kernel(Value):
     def steps(self) -> list[Step]:
         raise NotImplementedError
 
+    def weighted(self, weights: tuple[float, ...]) -> Kernel:
+        """A copy in which every part has these weights."""
+        return self
+
     def model_post_init(self, context: object) -> None:
         # Keeps `kind` in dumps that leave out defaults, since it is what tells kernels apart.
         self.model_fields_set.add("kind")
@@ -79,6 +83,9 @@ class Constant(Kernel):
 class _Weighted(Kernel):
     weights: tuple[NonNegativeFloat, ...] | None = None
     """A factor on each column's share of the dot product or squared distance; 0 ignores the column."""
+
+    def weighted(self, weights: tuple[float, ...]) -> Kernel:
+        return self.model_copy(update={"weights": weights})
 
 
 class Linear(_Weighted):
@@ -134,6 +141,9 @@ class Matern(_Radial):
 class _Combined(Kernel):
     operation: ClassVar[int]
     parts: tuple[AnyKernel, ...] = Field(min_length=1)
+
+    def weighted(self, weights: tuple[float, ...]) -> Kernel:
+        return self.model_copy(update={"parts": tuple(part.weighted(weights) for part in self.parts)})
 
     def steps(self) -> list[Step]:
         steps = self.parts[0].steps()

@@ -16,7 +16,7 @@ import numpy as np
 from softgauge.core import events, revising
 from softgauge.core.arrays import Codes, Floats, Ints
 from softgauge.core.estimates import Estimates, estimate, unsound
-from softgauge.core.events import ABSENT, GOOD, DuplicateLab, Event, Lab, Samples, UnknownLab, UntimelyLab
+from softgauge.core.events import GOOD, DuplicateLab, Event, Lab, Samples, UnknownLab, UntimelyLab
 from softgauge.core.labs.analyser import Analyser
 from softgauge.core.labs.desk import Desk
 from softgauge.core.labs.ledger import Ledger
@@ -235,6 +235,4 @@ def _columns(samples: Samples, tags: tuple[str, ...]) -> tuple[Floats, Codes]:
         return samples.values, samples.quality
     position = {tag: column for column, tag in enumerate(samples.tags)}
     sources = np.array([position.get(tag, -1) for tag in tags])
-    return samples.values[:, sources], np.where(sources < 0, ABSENT, samples.quality[:, sources]).astype(
-        np.uint8
-    )
+    return samples.values[:, sources], samples.quality[:, sources] * (sources >= 0)

@@ -8,7 +8,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
-    PositiveFloat,
     SerializerFunctionWrapHandler,
     StringConstraints,
     WrapSerializer,
@@ -21,7 +20,7 @@ from softgauge.core.values import Value
 
 MOST_INPUTS = 1000
 MOST_KERNEL_STEPS = 64
-LAG_PERIODS = (3, 10, 30)
+LAG_PERIODS = (2, 4, 8, 16, 32)
 
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
 
@@ -86,8 +85,8 @@ class GateSpec(Value):
     threshold: NonNegativeFloat | None = None
     """ν. Default: moved so that about `share` of the labs are learned."""
     share: Annotated[float, Field(gt=0, le=1)] | None = None
-    surprise: PositiveFloat | Literal[False] = 2.0
-    """A lab is also learned if its error is above this many deviations."""
+    surprise: bool = True
+    """Divide ν by 1 + z², where z is the lab's error in deviations."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -121,13 +120,11 @@ class Spec(Value):
     ]
     period: Duration
     inputs: tuple[
-        Annotated[
-            Input, BeforeValidator(_expand, json_schema_input_type=TagName | Input), WrapSerializer(_shorten)
-        ],
+        Annotated[Input, BeforeValidator(_expand, json_schema_input_type=TagName | Input), WrapSerializer(_shorten)],
         ...,
     ] = Field(min_length=1, max_length=MOST_INPUTS)
     lags: Annotated[tuple[Duration, ...], Field(max_length=12)] | None = None
-    """Time constants of the first-order lags that each input also enters through."""
+    """Time constants of first-order lags in series. Each input enters as it is and after each of them."""
     running: RunCondition | None = None
     stale_after: Duration | None = None
     """With no sample for this long, the current estimate is bad. Default: 5 periods."""

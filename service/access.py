@@ -31,9 +31,7 @@ def _entries(path: Path) -> dict[str, _Entry]:
 
 def add_token(path: Path, name: str, role: str, token: str) -> None:
     if not re.fullmatch(r"[\w.@ -]{1,64}", name) or name == LOCAL_USER.name:
-        raise BadInput(
-            f"a token's name is up to 64 letters, digits, spaces and . @ _ -, and not {LOCAL_USER.name!r}"
-        )
+        raise BadInput(f"a token's name is up to 64 letters, digits, spaces and . @ _ -, and not {LOCAL_USER.name!r}")
     if path.exists() and name in _entries(path):
         raise BadInput(f"{path} already has a token named {name!r}; delete its lines to replace it")
     with path.open("a", encoding="utf-8") as file:
@@ -45,9 +43,7 @@ class Tokens:
 
     def __init__(self, path: Path | None = None) -> None:
         entries = _entries(path) if path else {}
-        self._callers = {
-            entry.sha256: Caller(name, Role[entry.role.upper()]) for name, entry in entries.items()
-        }
+        self._callers = {entry.sha256: Caller(name, Role[entry.role.upper()]) for name, entry in entries.items()}
         if path and (not entries or len(self._callers) < len(entries)):
             raise BadInput(f"{path}: needs at least one token, and no two that are the same")
 

@@ -50,17 +50,13 @@ class Client:
             base_url=url,
             headers={"Authorization": f"Bearer {self.token.strip()}"} if self.token else {},
             timeout=httpx.Timeout(600, connect=5),
-            mounts={"all://": httpx.HTTPTransport()}
-            if is_loopback(url.host)
-            else None,  # Never through a proxy.
+            mounts={"all://": httpx.HTTPTransport()} if is_loopback(url.host) else None,  # Never through a proxy.
         )
 
     def request(self, method: str, path: str, **arguments: Any) -> "httpx.Response":
         import httpx
 
-        arguments["params"] = {
-            key: value for key, value in arguments.get("params", {}).items() if value
-        } or None
+        arguments["params"] = {key: value for key, value in arguments.get("params", {}).items() if value} or None
         try:
             response = self._http.request(method, path, **arguments)
         except httpx.TransportError as error:

@@ -18,9 +18,7 @@ def parse_time(text: object) -> int:
     try:
         if not isinstance(text, str):
             raise ValueError
-        moment = datetime.fromisoformat(
-            (_LOST_PLUS.sub(r"\1+\2", text[:64]) if " " in text else text).upper()
-        )
+        moment = datetime.fromisoformat((_LOST_PLUS.sub(r"\1+\2", text[:64]) if " " in text else text).upper())
     except ValueError:
         raise ValueError(f'{text!r:.50} is not an RFC 3339 time such as "2025-03-01T12:00:00Z"') from None
     if moment.tzinfo is None:

@@ -24,9 +24,7 @@ def field_errors(errors: Iterable[Mapping[str, Any]]) -> list[dict[str, str]]:
         if error["type"] == "json_invalid":
             path, cause = "body", f"is not JSON ({error['ctx']['error']})"
         # A list whose only item is at fault is also reported as too short.
-        elif error["type"] == "too_short" and any(
-            other["field"].startswith(path.lstrip(".")) for other in found
-        ):
+        elif error["type"] == "too_short" and any(other["field"].startswith(path.lstrip(".")) for other in found):
             continue
         found.append({"field": _printable(path.lstrip(".")), "cause": _printable(cause[:500])})
         if len(found) == _MOST_NAMED:

@@ -24,26 +24,14 @@ _SECONDS = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 _BY_SENSOR: dict[str, tuple[str, Callable[[LiveSensor], float | None]]] = {
     "samples_total": ("Sample times taken in", lambda live: live.view.samples),
     "model_updates_total": ("Labs learned", lambda live: live.view.announced.get(Outcome.LEARNED, 0)),
-    "batch_solves_total": (
-        "Last-resort batch solves since the last retune",
-        lambda live: live.view.batch_solves,
-    ),
+    "batch_solves_total": ("Last-resort batch solves since the last retune", lambda live: live.view.batch_solves),
     "ald_delta": ("The latest lab's delta", lambda live: live.view.delta),
-    "ald_threshold": (
-        "The threshold that the latest lab's delta was held against",
-        lambda live: live.view.threshold,
-    ),
+    "ald_threshold": ("The threshold that the latest lab's delta was held against", lambda live: live.view.threshold),
     "support_vectors": ("Support vectors in the model", lambda live: live.view.support_vectors),
     "revision": ("The revision in use", lambda live: live.view.revision),
     "learning_frozen": ("1 while learning is frozen", lambda live: live.view.frozen),
-    "rolling_rmse": (
-        "Error of the issued estimates at the latest 50 labs",
-        lambda live: live.view.accuracy.rmse,
-    ),
-    "rolling_last_lab_rmse": (
-        "Error of holding the last lab, likewise",
-        lambda live: live.view.accuracy.last_lab_rmse,
-    ),
+    "rolling_rmse": ("Error of the issued estimates at the latest 50 labs", lambda live: live.view.accuracy.rmse),
+    "rolling_last_lab_rmse": ("Error of holding the last lab, likewise", lambda live: live.view.accuracy.last_lab_rmse),
     "interval_coverage_ratio": (
         "Share of those labs inside the 90% interval",
         lambda live: live.view.accuracy.coverage,
@@ -83,15 +71,11 @@ class NodeCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         hub = self._node.active
-        yield GaugeMetricFamily(
-            "softgauge_writer", "1 for the store's writer, 0 for a standby", hub is not None
-        )
+        yield GaugeMetricFamily("softgauge_writer", "1 for the store's writer, 0 for a standby", hub is not None)
         if hub is None:
             return
         yield GaugeMetricFamily("softgauge_store_up", "0 while commits fail", hub.writer.fault is None)
-        yield GaugeMetricFamily(
-            "softgauge_store_backlog_bytes", "Waiting to be stored", hub.writer.backlog_bytes
-        )
+        yield GaugeMetricFamily("softgauge_store_backlog_bytes", "Waiting to be stored", hub.writer.backlog_bytes)
         sensors = list(hub.sensors.values())
         for name, (about, read) in _BY_SENSOR.items():
             kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
@@ -100,9 +84,7 @@ class NodeCollector(Collector):
                 if (value := read(live)) is not None:
                     family.add_metric([live.name], value)
             yield family
-        labs = CounterMetricFamily(
-            "softgauge_labs_total", "Outcomes given to labs", labels=["sensor", "outcome"]
-        )
+        labs = CounterMetricFamily("softgauge_labs_total", "Outcomes given to labs", labels=["sensor", "outcome"])
         estimate = GaugeMetricFamily(
             "softgauge_estimate", "The latest estimate; see softgauge_status", labels=["sensor"]
         )

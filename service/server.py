@@ -24,17 +24,11 @@ def listen(host: str, port: int, tokens: Tokens) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise BadInput(
-            f"cannot listen on {host} port {port} ({error.strerror}); see --host and --port"
-        ) from None
+        raise BadInput(f"cannot listen on {host} port {port} ({error.strerror}); see --host and --port") from None
 
 
 def make_server(
-    store: str,
-    tokens: Tokens,
-    policy: SnapshotPolicy,
-    certificate: Path | None = None,
-    key: Path | None = None,
+    store: str, tokens: Tokens, policy: SnapshotPolicy, certificate: Path | None = None, key: Path | None = None
 ) -> uvicorn.Server:
     config = uvicorn.Config(
         create_app(Node(open_store(store), policy), tokens),

@@ -1,5 +1,6 @@
 """A lab's way: entered, matched to the inputs at its draw time, and offered to the model; or taken back."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ from softgauge.core.events import LARGEST_VALUE, DuplicateLab, Exclude, Lab, Ref
 from softgauge.core.labs.ledger import Ledger
 from softgauge.core.labs.record import AFTER, FAIR, UNDECIDED, WAITING, LabRecord, Notes, Outcome
 from softgauge.core.model.learning import Learning
+from softgauge.core.model.model import stacked
 from softgauge.core.signals.history import History
 from softgauge.core.signals.screen import Flag
 from softgauge.core.spec import Spec
@@ -81,9 +83,7 @@ class Desk:
     def exclude(self, event: Exclude) -> None:
         span, exclusions = [event.start, event.end], self.ledger.exclusions
         if event.lift and span not in exclusions:
-            raise Refused(
-                f"{format_time(event.start)} to {format_time(event.end)} is not among the exclusions"
-            )
+            raise Refused(f"{format_time(event.start)} to {format_time(event.end)} is not among the exclusions")
         if event.lift:
             exclusions.remove(span)
         elif span in exclusions:
@@ -160,9 +160,7 @@ class Desk:
     def _check_usable(self, lab: Lab) -> None:
         if lab.time < self.history.cutoff:
             horizon = format_duration(self.spec.horizon)
-            raise UntimelyLab(
-                f"it was drawn more than {horizon} before the latest sample (retention.samples)"
-            )
+            raise UntimelyLab(f"it was drawn more than {horizon} before the latest sample (retention.samples)")
         if lab.time <= self.ledger.forgotten_until:
             raise UntimelyLab("it was drawn before the oldest lab that is kept (retention.correctable_labs)")
         if len(self.ledger.waiting) >= _MOST_WAITING and not self.history.reaches(lab.time):
@@ -190,27 +188,29 @@ class Desk:
         """Go back to before a lab and forward again, working out the fair estimates on the way."""
         usable, learning, notes = self.usable_labs(), self.learning, self.history.notes
         learning.rewind(serial, usable)
-        labs = [lab for lab in usable if lab.notes.after >= serial and not np.isnan(lab.notes.fair_value)]
-        rows = np.flatnonzero((notes[:, AFTER] >= serial) & ~np.isnan(notes[:, FAIR.start]))
-        asked = self.history.at(self.history.times[rows])
+        # What was estimated since, by the last lab that the model had met then.
+        labs_by_after, rows_by_after = defaultdict[float, list[LabRecord]](list), defaultdict[float, list[int]](list)
+        for lab in usable:
+            if lab.notes.after >= serial and not np.isnan(lab.notes.fair_value):
+                labs_by_after[lab.notes.after].append(lab)
+        for row in np.flatnonzero((notes[:, AFTER] >= serial) & ~np.isnan(notes[:, FAIR.start])).tolist():
+            rows_by_after[notes[row, AFTER]].append(row)
+        agenda = sorted({*labs_by_after, *rows_by_after}, reverse=True)
+        for upcoming in [*(lab for lab in usable if lab.serial > learning.progress.last_serial), None]:
+            while agenda and (upcoming is None or agenda[-1] < upcoming.serial):
+                after = agenda.pop()
+                self._estimate_again(labs_by_after[after], rows_by_after[after])
+            if upcoming:
+                learning.offer(upcoming)
+
+    def _estimate_again(self, labs: list[LabRecord], rows: list[int]) -> None:
+        if rows:
+            found = self.history.at(self.history.times[rows])
+            features = found.features[:, :, : len(self.spec.inputs)]
+            self.history.notes[rows, FAIR] = self.learning.fair(features, found.times)
         # A lab's own features stand in for its row's, which may have left the history.
-        by_after: dict[float, tuple[list[LabRecord], list[int]]] = {}
-        for lab in labs:
-            by_after.setdefault(lab.notes.after, ([], []))[0].append(lab)
-        for index, after in enumerate(notes[rows, AFTER].tolist()):
-            by_after.setdefault(after, ([], []))[1].append(index)
-        agenda = sorted(by_after, reverse=True)
-        for lab in [*(lab for lab in usable if lab.serial > learning.progress.last_serial), None]:
-            while agenda and (lab is None or agenda[-1] < lab.serial):
-                waiting_labs, indices = by_after[agenda.pop()]
-                features = asked.features[indices, :, : len(self.spec.inputs)]
-                notes[rows[indices], FAIR] = learning.fair(features, asked.times[indices])
-                for other in waiting_labs:
-                    assert other.features is not None
-                    fair = learning.fair(other.features[None], np.array([other.time]))[0].tolist()
-                    other.notes = Notes(*other.notes[: FAIR.start], *fair, other.notes.after)
-            if lab:
-                learning.offer(lab)
+        for lab, fair in zip(labs, self.learning.fair(*stacked(labs)[:2]).tolist(), strict=True):
+            lab.notes = Notes._make([*lab.notes[: FAIR.start], *fair, lab.notes.after])
 
     def _forget_old_labs(self) -> None:
         kept = self.spec.retention.correctable_labs

@@ -102,9 +102,7 @@ class Ledger:
         low = -math.inf if target.min is None else target.min
         high = math.inf if target.max is None else target.max
         if not (lab.accepted or low <= lab.value <= high):
-            return Verdict(
-                Outcome.HELD, f"{lab.value:g} is outside the range of {target.tag}, {low:g} to {high:g}"
-            )
+            return Verdict(Outcome.HELD, f"{lab.value:g} is outside the range of {target.tag}, {low:g} to {high:g}")
         return None
 
     def forget(self, labs: Iterable[LabRecord]) -> None:
@@ -132,9 +130,7 @@ class Ledger:
     def restore(cls, state: State) -> Self:
         ledger, features = cls(), iter(state["features"])
         for index, notes in enumerate(state["notes"].tolist()):
-            lab = LabRecord(
-                **{name: state["labs"][name][index] for name in _PLAIN_FIELDS}, notes=Notes(*notes)
-            )
+            lab = LabRecord(**{name: state["labs"][name][index] for name in _PLAIN_FIELDS}, notes=Notes(*notes))
             lab.features = next(features) if state["has_features"][index] else None
             lab.verdict, lab.without = Verdict(Outcome(lab.verdict[0]), *lab.verdict[1:]), tuple(lab.without)
             ledger.by_id[lab.id] = lab

@@ -1,7 +1,7 @@
 """A lab as the sensor knows it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -63,7 +63,9 @@ class LabRecord:
     """Why they were not."""
     without: tuple[int, ...] = ()
     """Inputs that had been lost for so long that the sensor no longer waits for them."""
-    notes: Notes = Notes()
+    notes: Notes = field(default_factory=Notes)
+    level: float = 0.0
+    """The sum of the squared steps that the labs had made when the model met it."""
     offered: bool = False
     """Whether the model has met it."""
     accepted: bool = False

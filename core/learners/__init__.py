@@ -11,9 +11,7 @@ from softgauge.core.state import State
 class Learner(Protocol):
     batch_solves: int
 
-    def __init__(
-        self, kernel: Kernel, C: float, epsilon: float, budget: int | None, ridge: float
-    ) -> None: ...
+    def __init__(self, kernel: Kernel, C: float, epsilon: float, budget: int | None, ridge: float) -> None: ...
 
     def learn_one(self, x: Floats, y: float, id: int) -> int: ...
 

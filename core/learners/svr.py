@@ -210,9 +210,7 @@ class OnlineSVR:
 
         self.batch_solves += 1
         dual, held = self._dual, int(self._dual.sizes[HELD])
-        solver = SVR(
-            kernel="precomputed", C=min(self.C, 1e12), epsilon=self.epsilon, tol=1e-7, max_iter=10**6
-        )
+        solver = SVR(kernel="precomputed", C=min(self.C, 1e12), epsilon=self.epsilon, tol=1e-7, max_iter=10**6)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             solver.fit(dual.gram[:held, :held], dual.columns[TARGET, :held])
         dual.columns[THETA] = 0
@@ -243,9 +241,7 @@ def _admit(dual: Dual, program: Floats, points: Floats, x: Floats, y: float, rid
 
 
 @compiled
-def _predict(
-    program: Floats, queries: Floats, points: Floats, columns: Floats, held: int, scalars: Floats
-) -> Floats:
+def _predict(program: Floats, queries: Floats, points: Floats, columns: Floats, held: int, scalars: Floats) -> Floats:
     values = np.empty(len(queries))
     for i in range(len(queries)):
         row = kernel_row(program, queries[i], points, held)

@@ -21,12 +21,10 @@ Departures from the papers:
 """
 
 import math
-from typing import NamedTuple, cast
-
-import numpy as np
+from typing import NamedTuple
 
 from softgauge.core import cholesky
-from softgauge.core.arrays import Floats, Ints, compiled, inner
+from softgauge.core.arrays import Floats, Ints, compiled, inner, unliteral
 from softgauge.core.cholesky import add_scaled, dot
 
 # The rows of Dual.columns, which has one column for each sample.
@@ -48,8 +46,7 @@ ONES, DRIVEN = range(2)
 
 ZERO_PIVOT = 1e-13  # Relative to the diagonal.
 DRIVES_PER_CHECK = 64
-# A plain -1 would make numba compile each callee again for the literal.
-NOBODY = cast(int, np.int64(-1))
+NOBODY = unliteral(-1)
 
 
 class Dual(NamedTuple):

@@ -11,11 +11,12 @@ from typing import Self
 import numpy as np
 
 from softgauge.core import cholesky
-from softgauge.core.arrays import Floats, compiled, enlarged
+from softgauge.core.arrays import Floats, compiled, enlarged, inner, unliteral
 from softgauge.core.kernels import Kernel, kernel_row
 from softgauge.core.state import State
 
 _LEAST_RIDGE = 1e-9  # Relative to k(x, x); it keeps δ above round-off.
+_ONE = unliteral(1)
 
 
 class Dictionary:
@@ -24,6 +25,7 @@ class Dictionary:
         """Oldest first."""
         self._program, self._ridge = kernel.program(width), ridge
         self._points, self._factor = np.zeros((width, 0)), np.zeros((0, 0))
+        self._dependence = np.zeros(0)  # The diagonal of the inverse: one over each point's δ from all the others
 
     @property
     def points(self) -> Floats:
@@ -36,39 +38,47 @@ class Dictionary:
         size = len(self.ids)
         if size == len(self._factor):
             self._reserve(size + size // 4 + 16)
-        _add(self._program, self._points, self._factor, size, point, self._ridge)
+        _add(self._program, self._points, self._factor, self._dependence, size, point, self._ridge)
         self.ids.append(id)
+
+    def most_dependent(self, sparing: int) -> int:
+        """ALD in reverse: the point that the others can best stand in for, but for the newest few."""
+        return self.ids[int(self._dependence[: len(self.ids) - sparing].argmax())]
 
     def remove(self, id: int) -> None:
         position, size = self.ids.index(id), len(self.ids)
+        column = np.zeros(size)  # Of the inverse
+        column[position] = 1
+        cholesky.solve_forward(self._factor, size, column)
+        cholesky.solve_backward(self._factor, size, column)
+        self._dependence[: size - 1] = np.delete(self._dependence[:size] - column**2 / column[position], position)
         cholesky.remove(self._factor, size, position, np.zeros((0, size)))
         self._points[:, position : size - 1] = self._points[:, position + 1 : size]
         del self.ids[position]
 
     def state(self) -> State:
-        factor = cholesky.packed(self._factor, len(self.ids))
-        return {"ids": list(self.ids), "points": self.points.copy(), "factor": factor}
+        factor, dependence = cholesky.packed(self._factor, len(self.ids)), self._dependence[: len(self.ids)].copy()
+        return {"ids": list(self.ids), "points": self.points.copy(), "factor": factor, "dependence": dependence}
 
     def load(self, state: State) -> Self:
         self.ids = list(state["ids"])
         self._reserve(len(self.ids))
-        self._points[:] = state["points"].T
+        self._points[:], self._dependence[:] = state["points"].T, state["dependence"]
         cholesky.unpack(state["factor"], self._factor, len(self.ids))
         return self
 
     def _reserve(self, capacity: int) -> None:
         self._points = enlarged(self._points, len(self._points), capacity)
         self._factor = enlarged(self._factor, capacity, capacity)
+        self._dependence = enlarged(self._dependence, capacity)
 
 
-@compiled
-def _project(
-    program: Floats, points: Floats, factor: Floats, size: int, x: Floats
-) -> tuple[Floats, float, float]:
+@inner
+def _project(program: Floats, points: Floats, factor: Floats, size: int, x: Floats) -> tuple[Floats, float, float]:
     """R⁻ᵀk, k(x, x) and δ."""
     solved = kernel_row(program, x, points, size)
     cholesky.solve_forward(factor, size, solved)
-    own = kernel_row(program, x, x.reshape((len(x), 1)), np.int64(1))[0]
+    own = kernel_row(program, x, x.reshape((len(x), 1)), _ONE)[0]
     return solved, own, max(own - cholesky.dot(solved, solved), 0.0)
 
 
@@ -81,8 +91,15 @@ def _deltas(program: Floats, points: Floats, factor: Floats, size: int, queries:
 
 
 @compiled
-def _add(program: Floats, points: Floats, factor: Floats, size: int, x: Floats, ridge: float) -> None:
+def _add(
+    program: Floats, points: Floats, factor: Floats, dependence: Floats, size: int, x: Floats, ridge: float
+) -> None:
     solved, own, delta = _project(program, points, factor, size, x)
-    cholesky.append(factor, size, solved, delta + max(ridge, _LEAST_RIDGE * (own or 1.0)))
+    pivot = delta + max(ridge, _LEAST_RIDGE * (own or 1.0))
+    cholesky.append(factor, size, solved, pivot)
+    cholesky.solve_backward(factor, size, solved)
+    for i in range(size):
+        dependence[i] += solved[i] ** 2 / pivot
+    dependence[size] = 1 / pivot
     for column in range(len(x)):
         points[column, size] = x[column]

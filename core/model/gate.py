@@ -1,13 +1,12 @@
 """The ALD gate (Li and Guo): which labs are worth an update.
 
 The paper learns a lab when δ > ν, with δ taken over the plain inputs. That is blind to drift, where
-the same inputs give another result. Here δ is taken in the model's own kernel, whose time term makes
-it grow as the last update ages, and a lab whose error is a surprise is learned whatever its δ.
+the same inputs give another result. Here δ is taken in the model's own kernel, whose time terms make
+it grow as the last update ages. And a lab's threshold is ν/(1 + z²), with z its error in deviations,
+so that a surprise is learned even where the inputs are familiar.
 """
 
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from softgauge.core.labs.record import Outcome, Verdict
 from softgauge.core.spec import GateSpec
@@ -20,31 +19,30 @@ _STEERING = 0.02
 
 @dataclass
 class Gate:
-    """Unless it is pinned, ν is a quantile of recent δ, steered so that the wanted share is learned."""
+    """Unless it is pinned, ν is a quantile of recent δ·(1 + z²), steered so that the wanted share is learned."""
 
-    deltas: list[float] = field(default_factory=list)
+    novelties: list[float] = field(default_factory=list)
     excess: float = 0.0
 
-    def threshold(self, spec: GateSpec) -> float:
-        share = spec.share or DEFAULT_SHARE
-        if spec.threshold is not None:
-            return spec.threshold
-        if len(self.deltas) < _OPEN_FOR or share == 1:
-            return 0.0
-        rank = int(np.clip(1 - share + self.excess, 0, 1) * (len(self.deltas) - 1))
-        return sorted(self.deltas)[rank]
-
-    def judge(self, spec: GateSpec, delta: float, surprise: float) -> Verdict:
-        """`surprise` is the lab's error in deviations."""
-        threshold = self.threshold(spec)
-        if delta > threshold or threshold == 0:
-            outcome, reason = Outcome.LEARNED, "δ is above ν: the model has seen nothing like it lately"
-        elif spec.surprise and surprise > spec.surprise:
-            outcome, reason = Outcome.LEARNED, f"its error is {surprise:.1f} deviations"
+    def judge(self, spec: GateSpec, delta: float, surprise: float, needed: str = "") -> Verdict:
+        """`needed` is a reason to learn the lab whatever its δ."""
+        share, boost = spec.share or DEFAULT_SHARE, 1 + surprise**2 if spec.surprise else 1
+        open_to_all = spec.threshold is None and (len(self.novelties) < _OPEN_FOR or share == 1)
+        if needed or open_to_all:
+            verdict = Verdict(Outcome.LEARNED, needed or "the gate is open to every lab", delta, 0.0)
         else:
-            outcome, reason = Outcome.SKIPPED, "δ is not above ν: the model already knows it"
-        if len(self.deltas) >= _OPEN_FOR:
-            overshoot = (outcome is Outcome.LEARNED) - (spec.share or DEFAULT_SHARE)
+            nu = self._quantile(1 - share + self.excess) if spec.threshold is None else spec.threshold
+            if delta > nu:
+                verdict = Verdict(Outcome.LEARNED, "the model has seen nothing like it lately", delta, nu / boost)
+            elif delta > nu / boost:
+                verdict = Verdict(Outcome.LEARNED, f"its error is {abs(surprise):.1f} deviations", delta, nu / boost)
+            else:
+                verdict = Verdict(Outcome.SKIPPED, "it would tell the model little", delta, nu / boost)
+        if len(self.novelties) >= _OPEN_FOR:
+            overshoot = (verdict.outcome is Outcome.LEARNED) - share
             self.excess = min(max(self.excess + _STEERING * overshoot, -0.5), 0.5)
-        self.deltas = [*self.deltas[1 - _WINDOW :], delta]
-        return Verdict(outcome, reason, delta, threshold)
+        self.novelties = [*self.novelties[1 - _WINDOW :], delta * boost]
+        return verdict
+
+    def _quantile(self, level: float) -> float:
+        return sorted(self.novelties)[round(min(max(level, 0), 1) * (len(self.novelties) - 1))]

@@ -8,7 +8,9 @@ from softgauge.core.labs.record import LabRecord
 COVERAGE = 0.9
 GAUSSIAN_FACTOR = 1.645
 _WINDOW = 200
-_STEP = 0.005
+_FEWEST_SCORES = 8
+_LEAST_FACTOR, _MOST_FACTOR = 0.01, 1e4
+_STEP = 0.01
 
 
 @dataclass
@@ -17,7 +19,7 @@ class Calibration:
 
     scores: list[float] = field(default_factory=list)
     level: float = COVERAGE
-    factor: float = 2 * GAUSSIAN_FACTOR
+    factor: float = 2.0
 
     def observe(self, lab: LabRecord) -> None:
         notes = lab.notes
@@ -26,7 +28,7 @@ class Calibration:
         if not reach > 0:
             return
         self.scores = [*self.scores[1 - _WINDOW :], notes.fair_factor * abs(error) / reach]
-        self.level = min(max(self.level + _STEP * ((abs(error) > reach) - (1 - COVERAGE)), 0.8), 0.98)
-        rank = math.ceil(self.level * (len(self.scores) + 1)) - 1
-        ranked = sorted(self.scores)
-        self.factor = max(ranked[rank] if rank < len(ranked) else max(ranked[-1], GAUSSIAN_FACTOR), 0.05)
+        self.level = min(max(self.level + _STEP * ((abs(error) > reach) - (1 - COVERAGE)), 0.7), 0.98)
+        if len(self.scores) >= _FEWEST_SCORES:
+            rank = min(math.ceil(self.level * (len(self.scores) + 1)), len(self.scores))
+            self.factor = min(max(sorted(self.scores)[rank - 1], _LEAST_FACTOR), _MOST_FACTOR)

@@ -11,6 +11,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache, partial
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -19,8 +20,10 @@ from softgauge.core.arrays import Floats, Ints
 from softgauge.core.labs.ledger import Ledger
 from softgauge.core.labs.record import LabRecord, Outcome, Verdict
 from softgauge.core.model.intervals import GAUSSIAN_FACTOR, Calibration
-from softgauge.core.model.model import Model, stacked
-from softgauge.core.model.tuning import Tuning, tune
+from softgauge.core.model.model import ARCHIVE, Miss, Model, stacked
+from softgauge.core.model.tuner import FEWEST_LABS, tune
+from softgauge.core.model.tuning import Tuning
+from softgauge.core.model.watch import Watch
 from softgauge.core.spec import Spec
 from softgauge.core.state import State
 
@@ -30,10 +33,8 @@ Defer = Callable[[Job], Job]
 
 WARM_UP_LABS = 20
 MAJOR_SHARE = 0.2  # Inputs that carry more of the estimate's variation than this cannot be done without.
-_TUNE_AT_ONCE_BELOW = 8  # With so few labs, a retune takes no time.
-_ARCHIVE = 1000  # Recent labs, learned or skipped, that a retune starts from
-_IMPLAUSIBLE = 8  # Deviations
-_DRIFT_LABS = 3  # This many implausible labs in a row, on one side, are drift.
+_LEAST_LABS_TO_ALARM = 30  # Between a retune and one that the errors ask for
+_LARGEST_STEP = 5  # In Shape.free_step; the bias is as good as free by then.
 
 
 @dataclass
@@ -42,17 +43,17 @@ class Progress:
 
     last_serial: int = -1
     labs: int = 0
-    next_retune: int = 1
-    streak: int = 0
-    """Implausible labs in a row, signed by their side."""
+    tuned_at: int = 0
+    watch: Watch = field(default_factory=Watch)
     suspects: list[int] = field(default_factory=list)
-    """The serials of those among them that are held."""
+    """The serials of the labs that are held until later ones show whether they are drift."""
     calibration: Calibration = field(default_factory=Calibration)
 
     @classmethod
     def restore(cls, state: State) -> Self:
         state = copy.deepcopy(state)
-        return cls(**state | {"calibration": Calibration(**state["calibration"])})
+        state["calibration"], state["watch"] = Calibration(**state["calibration"]), Watch(**state["watch"])
+        return cls(**state)
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,12 @@ class Learning:
             self._ledger.decide(lab, Verdict(Outcome.REJECTED, f"the model cannot do without {tags}"))
             return
         plausible = self._screen(lab)
-        for released in plausible:
+        for released, _ in plausible:
             self.progress.calibration.observe(released)
             if released.frozen:
                 self._ledger.decide(released, Verdict(Outcome.SKIPPED, "learning is frozen"))
-        self._teach([released for released in plausible if not released.frozen])
+        if lessons := [(released, miss) for released, miss in plausible if not released.frozen]:
+            self._teach([released for released, _ in lessons], self._level_after([miss for _, miss in lessons]))
 
     def rewind(self, serial: int, usable: Sequence[LabRecord]) -> None:
         """Go back to before this lab. The caller then offers all after `progress.last_serial` again."""
@@ -122,20 +124,19 @@ class Learning:
 
     def restart(self, progress: Progress, usable: Sequence[LabRecord]) -> None:
         """Tune and build afresh from these labs, where no checkpoint can serve."""
-        held = {
-            lab for lab in usable if lab.offered and lab.verdict.outcome is Outcome.HELD and not lab.accepted
-        }
+        held = {lab for lab in usable if lab.offered and lab.verdict.outcome is Outcome.HELD and not lab.accepted}
         labs = [lab for lab in usable if not lab.frozen and lab not in held]
         self.progress = copy.deepcopy(progress)
-        self.progress.streak, self.progress.suspects, self._suspects = 0, [], []
-        self.progress.labs = len(labs)
-        self.progress.next_retune = _next_retune(len(labs))
+        self.progress.watch, self.progress.suspects, self._suspects = Watch(), [], []
+        self.progress.labs = self.progress.tuned_at = len(labs)
+        for earlier, lab in pairwise(labs):  # Labs that the model has not met have no level yet.
+            lab.level = max(lab.level, earlier.level)
         self.model, self._known, self._retune, self._checkpoints = None, labs, None, []
         if labs:
             self._adopt(labs, _retuned(self.spec, labs, None), [])
         else:
             self._checkpoints, self.replaced = [_Checkpoint(copy.deepcopy(self.progress))], "relearned"
-        learned = set(self.model.dictionary.ids if self.model else ())
+        learned = self._held_serials()
         for lab in usable:
             lab.offered = True
             if lab not in held and lab.verdict.outcome not in (Outcome.LEARNED, Outcome.SKIPPED):
@@ -181,61 +182,69 @@ class Learning:
             learning._start_retune([labs[serial] for serial in state["retune"]])
         return learning
 
-    def _screen(self, lab: LabRecord) -> list[LabRecord]:
+    def _screen(self, lab: LabRecord) -> list[tuple[LabRecord, Miss]]:
         """Hold an implausible lab. Gives the labs that are free to go on, which may include held ones."""
-        progress, surprise = self.progress, 0.0
-        if self.model and not self.warming_up and not lab.accepted:
-            surprise = self.model.surprise(lab) / max(progress.calibration.factor / GAUSSIAN_FACTOR, 1)
-        side = 1 if surprise > 0 else -1
-        # Once a lab is held, half as large an error on its side is enough to back it up.
-        if progress.streak * side > 0 and abs(surprise) > _IMPLAUSIBLE / 2:
-            progress.streak += side
-        else:
-            progress.streak, self._suspects = side * (abs(surprise) > _IMPLAUSIBLE), []
-        if 0 < abs(progress.streak) < _DRIFT_LABS:
-            reason = f"it is {abs(surprise):.0f} deviations from the estimate; accept it if it is right"
+        if self.model is None:
+            return [(lab, Miss(0, 0))]
+        progress, miss = self.progress, self.model.miss(lab)
+        deviations = miss.deviations / max(progress.calibration.factor / GAUSSIAN_FACTOR, 1)
+        doubted = progress.watch.doubts(0 if self.warming_up or lab.accepted else deviations)
+        backed = self._suspects if abs(progress.watch.streak) > 1 else []
+        self._suspects = [*backed, lab] if doubted else []
+        progress.suspects = _serials(self._suspects)
+        if doubted:
+            reason = f"it is {abs(deviations):.0f} deviations from the estimate; accept it if it is right"
             self._ledger.decide(lab, Verdict(Outcome.HELD, reason))
-            self._suspects.append(lab)
-            progress.suspects = _serials(self._suspects)
             return []
-        released, self._suspects, progress.suspects = [*self._suspects, lab], [], []
-        return released
+        return [*((suspect, self.model.miss(suspect)) for suspect in backed), (lab, miss)]
 
-    def _teach(self, labs: list[LabRecord]) -> None:
-        if not labs:
-            return
+    def _level_after(self, misses: list[Miss]) -> float:
+        if self.model is None:
+            return 0.0
+        step = max(self.progress.watch.step(miss) ** 2 for miss in misses) if self.spec.learner.drift else 0
+        return self.model.level + min(step, _LARGEST_STEP * self.model.shape.free_step)
+
+    def _teach(self, labs: list[LabRecord], level: float) -> None:
         progress = self.progress
         for lab in labs:
-            first = Verdict(Outcome.LEARNED, "it is the first lab")
-            self._ledger.decide(lab, self.model.consider(lab) if self.model else first)
+            lab.level = level
+            if self.model:
+                self._ledger.decide(lab, self.model.consider(lab))
+            else:
+                self._ledger.decide(lab, Verdict(Outcome.LEARNED, "it is the first", 1.0, 0.0))
         self._known += labs
         progress.labs += len(labs)
         if self._retune:
             started_with, result = self._retune
             self._adopt(started_with, result(), labs)
-        elif progress.labs >= progress.next_retune:
-            progress.next_retune = _next_retune(progress.labs)
-            held = set(self.model.dictionary.ids if self.model else ())
-            candidates = [lab for lab in self._known[:-_ARCHIVE] if lab.serial in held] + self._known[
-                -_ARCHIVE:
-            ]
-            if progress.labs < _TUNE_AT_ONCE_BELOW:
+        elif self._retune_due():
+            progress.tuned_at, held = progress.labs, self._held_serials()
+            candidates = [lab for lab in self._known[:-ARCHIVE] if lab.serial in held] + self._known[-ARCHIVE:]
+            if progress.labs < FEWEST_LABS:  # Nothing is searched for yet, so it takes no time.
                 self._adopt(candidates, _retuned(self.spec, candidates, None), [])
             else:
                 self._start_retune(candidates)
 
+    def _retune_due(self) -> bool:
+        """Often while each lab still tells much, ever more rarely after, and early if the errors have grown."""
+        tuned_at, since = self.progress.tuned_at, self.progress.labs - self.progress.tuned_at
+        interval = max(min(tuned_at // 2, 400), min(tuned_at // 10, 2000))
+        return since >= interval or (self.progress.watch.alarmed and since >= max(_LEAST_LABS_TO_ALARM, interval // 15))
+
+    def _held_serials(self) -> set[int]:
+        return set(self.model.dictionary.ids if self.model else ())
+
     def _start_retune(self, labs: list[LabRecord]) -> None:
+        previous = self.model.tuning if self.model else None
         # Copies, since the work may run while a lab is being corrected.
-        work = partial(
-            _retuned, self.spec, [copy.copy(lab) for lab in labs], self.model and self.model.tuning
-        )
+        work = partial(_retuned, self.spec, [copy.copy(lab) for lab in labs], previous)
         self._retune = labs, self._defer(work)
 
     def _adopt(self, built_from: list[LabRecord], model: Model, since: list[LabRecord]) -> None:
         for lab in since:
             model.consider(lab)
         self.model, self._known, self._retune = model, built_from + since, None
-        self.replaced = "retuned"
+        self.replaced, self.progress.watch.strain = "retuned", 1.0
         progress = copy.deepcopy(self.progress)
         self._checkpoints.append(_Checkpoint(progress, model.tuning, _serials(built_from), _serials(since)))
 
@@ -244,10 +253,5 @@ def _serials(labs: Sequence[LabRecord]) -> list[int]:
     return [lab.serial for lab in labs]
 
 
-def _next_retune(labs: int) -> int:
-    """Often while each lab still tells much, and ever more rarely after."""
-    return labs + max(min(labs // 2, 400), min(labs // 10, 2000), 1)
-
-
 def _retuned(spec: Spec, labs: Sequence[LabRecord], previous: Tuning | None) -> Model:
-    return Model.build(spec, tune(spec, *stacked(labs), previous), labs)
+    return Model.build(spec, tune(spec, stacked(labs), previous), labs)

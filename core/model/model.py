@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,68 +13,82 @@ from softgauge.core.labs.record import LabRecord, Outcome, Verdict
 from softgauge.core.learners import LEARNERS
 from softgauge.core.model.dictionary import Dictionary
 from softgauge.core.model.gate import Gate
-from softgauge.core.model.tuning import Tuning
+from softgauge.core.model.tuning import Examples, Shape, Tuning
 from softgauge.core.spec import Spec
 from softgauge.core.state import State
 
-_PROBES = 24  # Labs at which each input's importance is measured
+ARCHIVE = 800  # Recent labs, learned or skipped, that a rebuild passes through the gate again
+_PROTECTED_SHARE = 0.25  # Of the budget. The newest labs carry the drift, and are not evicted.
+_PROBES = 24  # Labs at which each input's importance is measured; fewer if there are many inputs
+_BOUNDS = np.array([0.0, -1.0, 1.0])
 
 
-def stacked(labs: Sequence[LabRecord]) -> tuple[Floats, Ints, Floats]:
-    """The features, draw times and values of these labs."""
-    times, values = np.array([lab.time for lab in labs]), np.array([lab.value for lab in labs])
-    return np.array([lab.features for lab in labs]), times, values
+class Miss(NamedTuple):
+    """How far a lab is from the present model."""
+
+    error: float
+    """In about the target's units."""
+    deviations: float
+
+
+def stacked(labs: Sequence[LabRecord]) -> Examples:
+    features, times = np.array([lab.features for lab in labs]), np.array([lab.time for lab in labs])
+    return Examples(features, times, np.array([lab.level for lab in labs]), np.array([lab.value for lab in labs]))
 
 
 class Model:
     def __init__(self, spec: Spec, tuning: Tuning) -> None:
         self.spec, self.tuning, self.gate = spec, tuning, Gate()
-        self.learner = LEARNERS[spec.learner.kind](
-            tuning.kernel, tuning.C, tuning.epsilon, None, tuning.ridge
-        )
-        self.dictionary = Dictionary(tuning.kernel, tuning.width, tuning.noise)
-        timeless = Linear(weights=(1.0,) * (tuning.width - 1) + (0.0,))
-        self._input_space = Dictionary(timeless, tuning.width) if spec.gate.space == "input" else None
+        self.shape = shape = Shape.of(spec, tuning)
+        bound, epsilon, ridge = shape.loss
+        self.learner = LEARNERS[spec.learner.kind](shape.kernel, bound, epsilon, spec.learner.budget + 1, ridge)
+        self.dictionary = Dictionary(shape.kernel, shape.width, shape.noise)
+        timeless = Linear(weights=(1.0,) * (shape.width - 2) + (0.0, 0.0))
+        self._input_space = Dictionary(timeless, shape.width) if spec.gate.space == "input" else None
+        self.level = 0.0
+        """That of the last lab met, at which estimates are made."""
         self.span = np.full((2, len(spec.inputs)), np.nan)
         """The lowest and highest value of each input among the labs met."""
         self.effects = np.zeros(len(spec.inputs))
         """The mean squared change in the estimate when an input is put at its typical value."""
+        self.importance = _shares(self.effects)
 
     @classmethod
     def build(cls, spec: Spec, tuning: Tuning, labs: Sequence[LabRecord]) -> Self:
-        """Pass labs through the gate in turn."""
-        model, (features, times, values) = cls(spec, tuning), stacked(labs)
-        for lab, point, target in zip(labs, tuning.points(features, times), tuning.warp(values), strict=True):
-            model._consider(lab.serial, point, float(target))
+        """Pass labs through the gate in turn. Old ones go round it, or each rebuild would thin them again."""
+        model, (features, times, levels, values) = cls(spec, tuning), stacked(labs)
+        points, targets = model.shape.points(features, times, levels), model.shape.warp(values).tolist()
+        for index, lab in enumerate(labs):
+            if index < len(labs) - ARCHIVE:
+                model._learn(lab.serial, points[index], targets[index])
+                model.level = lab.level
+            else:
+                model._consider(lab, points[index], targets[index])
         model.span = np.array([np.fmin.reduce(features[:, 0]), np.fmax.reduce(features[:, 0])])
-        probes = np.linspace(0, len(labs) - 1, min(len(labs), _PROBES), dtype=int)
-        model.effects = model._measure_effects(features[probes], times[probes])
+        count = min(len(labs), _PROBES, max(50 * _PROBES // len(spec.inputs), 4))
+        probes = np.linspace(max(len(labs) - ARCHIVE, 0), len(labs) - 1, count, dtype=int)
+        model.effects = model._measure_effects(features[probes], np.full(count, times.max()))
+        model.importance = _shares(model.effects)
         return model
 
-    @property
-    def importance(self) -> Floats:
-        """Each input's share of the estimate's variation."""
-        total = self.effects.sum()
-        return self.effects / total if total > 0 else np.full(len(self.effects), 1 / len(self.effects))
-
     def values(self, features: Floats, times: Ints) -> Floats:
-        return self.tuning.unwarp(self.learner.predict(self.tuning.points(features, times)))
+        return self.shape.unwarp(self.learner.predict(self.shape.points(features, times, self.level)))
 
     def forecast(self, features: Floats, times: Ints, factor: float) -> Floats:
         """Rows of value, lower and upper, the last two `factor` deviations away."""
-        points = self.tuning.points(features, times)
-        reach = factor * np.sqrt(self.dictionary.deltas(points) + self.tuning.noise)
-        return self.tuning.unwarp(self.learner.predict(points)[:, None] + reach[:, None] * (0, -1, 1))
+        points = self.shape.points(features, times, self.level)
+        reach = factor * np.sqrt(self.dictionary.deltas(points) + self.shape.noise)
+        return self.shape.unwarp(self.learner.predict(points)[:, None] + reach[:, None] * _BOUNDS)
 
-    def surprise(self, lab: LabRecord) -> float:
-        """The lab's error now, signed, in the model's deviations."""
-        return self._assess(*self._example(lab))[1]
+    def miss(self, lab: LabRecord) -> Miss:
+        _, error, deviations = self._assess(*self._example(lab, self.level))
+        return Miss(error * self.tuning.scaling.spread, deviations)
 
     def consider(self, lab: LabRecord) -> Verdict:
         """Learn the lab if the gate lets it through."""
         assert lab.features is not None
         self.span = np.array([np.fmin(self.span[0], lab.features[0]), np.fmax(self.span[1], lab.features[0])])
-        return self._consider(lab.serial, *self._example(lab))
+        return self._consider(lab, *self._example(lab, lab.level))
 
     def state(self) -> State:
         return {
@@ -82,6 +96,7 @@ class Model:
             "gate": asdict(self.gate),
             "learner": self.learner.state(),
             "dictionaries": [dictionary.state() for dictionary in self._dictionaries],
+            "level": self.level,
             "span": self.span,
             "effects": self.effects,
         }
@@ -92,46 +107,55 @@ class Model:
         model.gate, model.learner = Gate(**state["gate"]), model.learner.restore(state["learner"])
         for dictionary, stored in zip(model._dictionaries, state["dictionaries"], strict=True):
             dictionary.load(stored)
-        model.span[:], model.effects[:] = state["span"], state["effects"]
+        model.level, model.span[:], model.effects[:] = float(state["level"]), state["span"], state["effects"]
+        model.importance = _shares(model.effects)
         return model
 
     @property
     def _dictionaries(self) -> list[Dictionary]:
         return [self.dictionary, self._input_space] if self._input_space else [self.dictionary]
 
-    def _example(self, lab: LabRecord) -> tuple[Floats, float]:
-        features, times, values = stacked([lab])
-        return self.tuning.points(features, times)[0], float(self.tuning.warp(values)[0])
+    def _example(self, lab: LabRecord, level: float) -> tuple[Floats, float]:
+        features, times, _, values = stacked([lab])
+        return self.shape.points(features, times, level)[0], float(self.shape.warp(values)[0])
 
-    def _assess(self, point: Floats, target: float) -> tuple[float, float]:
-        """δ in the kernel's space, and the error in deviations."""
+    def _assess(self, point: Floats, target: float) -> tuple[float, float, float]:
+        """δ in the kernel's space, the error, and the error in deviations."""
         delta = float(self.dictionary.deltas(point[None])[0])
-        return delta, (target - float(self.learner.predict(point[None])[0])) / math.sqrt(
-            delta + self.tuning.noise
-        )
+        error = target - float(self.learner.predict(point[None])[0])
+        return delta, error, error / math.sqrt(delta + self.shape.noise)
 
-    def _consider(self, serial: int, point: Floats, target: float) -> Verdict:
-        delta, surprise = self._assess(point, target)
+    def _consider(self, lab: LabRecord, point: Floats, target: float) -> Verdict:
+        delta, _, surprise = self._assess(point, target)
         if self._input_space:
             delta = float(self._input_space.deltas(point[None])[0])
-        verdict = self.gate.judge(self.spec.gate, delta, abs(surprise))
-        if not self.dictionary.ids:
-            verdict = verdict._replace(outcome=Outcome.LEARNED, reason="it is the first lab")
+        needed = "the labs have made a step" if lab.level != self.level else ""
+        needed = "it was accepted" if lab.accepted else needed
+        verdict = self.gate.judge(self.spec.gate, delta, surprise, needed if self.dictionary.ids else "it is the first")
         if verdict.outcome is Outcome.LEARNED:
-            self.learner.learn_one(point, target, serial)
-            for dictionary in self._dictionaries:
-                dictionary.add(serial, point)
-            if len(self.dictionary.ids) > self.spec.learner.budget:
-                evicted = self.dictionary.ids[0]
-                self.learner.unlearn(evicted)
-                for dictionary in self._dictionaries:
-                    dictionary.remove(evicted)
+            self._learn(lab.serial, point, target)
+        self.level = lab.level
         return verdict
+
+    def _learn(self, serial: int, point: Floats, target: float) -> None:
+        self.learner.learn_one(point, target, serial)
+        for dictionary in self._dictionaries:
+            dictionary.add(serial, point)
+        if len(self.dictionary.ids) > (budget := self.spec.learner.budget):
+            evicted = self.dictionary.most_dependent(sparing=math.ceil(_PROTECTED_SHARE * budget))
+            self.learner.unlearn(evicted)
+            for dictionary in self._dictionaries:
+                dictionary.remove(evicted)
 
     def _measure_effects(self, features: Floats, times: Ints) -> Floats:
         values, effects = self.values(features, times), np.zeros(features.shape[2])
-        for index in range(len(effects)):
+        for index, centre in enumerate(self.tuning.scaling.centre):
             typical = features.copy()
-            typical[:, :, index] = self.tuning.centre[index]
+            typical[:, :, index] = centre
             effects[index] = np.mean((self.values(typical, times) - values) ** 2)
         return effects
+
+
+def _shares(effects: Floats) -> Floats:
+    """Each input's share of the estimate's variation."""
+    return effects / effects.sum() if effects.sum() > 0 else np.full(len(effects), 1 / len(effects))

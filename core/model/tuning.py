@@ -1,61 +1,191 @@
+"""A tuning: the scales, the kernel and the loss of one model.
+
+    k = linear·(1 + slopes·slow) + RBF·(curve + fading·slow) + drift·fast + LEVEL·exp(−|Δlevel|)
+
+`slow` and `fast` are exp(−|Δt|/τ). So the model is a linear law and a curved one, each with a lasting
+part and a part that fades, plus a bias that wanders, as a plant's bias update does. The last term is
+a free constant until the labs make a step: the step moves the level on, which frees the bias again.
+
+Every free parameter is a logarithm with a normal prior, and is held in prior deviations from its prior
+mean. A column's weight is made of an effect of its input, one of its lag and one of its own, so that
+few labs are enough to tell which inputs and lags matter.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
-from softgauge.core.arrays import Floats
-from softgauge.core.kernels import *
+from pydantic import PositiveFloat
+
+from softgauge.core.arrays import Floats, Ints
+from softgauge.core.kernels import RBF, Exponential, Kernel, Linear
+from softgauge.core.model.scaling import Scaling
+from softgauge.core.spec import Spec
 from softgauge.core.values import Value
+
+LEVEL = 100.0  # Variances of the target; large enough to leave the bias free.
+LEAST_NOISE = 1e-5  # Keeps the Gram matrix definite. More would hurt where labs are nearly exact.
+
+# The parameters that belong to no column. The two times are in mean intervals between labs.
+LINEAR, SHARPNESS, CURVE, FADING, SLOPES, DRIFT, SLOW, FAST, NOISE, SKEW = range(10)
+PRIOR_MEANS = np.array([0.0, -1.5, -1.5, -3.5, -4.0, -4.0, np.log(300), np.log(5), -3.0, 0.0])
+PRIOR_DEVIATIONS = np.array([1.5] * 9 + [0.5])
+GLOBALS = len(PRIOR_MEANS)
+
+# Prior deviations of the effects on a column's weight.
+_SHARED = 0.7  # Of its input, in both the linear and the RBF part
+_COLUMN = np.array([1.3, 0.8])[:, None, None]  # Its own, in each part; those of its input and lag are 1.
+_LAG_TILT = 0.3  # The prior weight falls with each lag, since few labs cannot support long ones.
+_CONTRAST = 0.5  # The share of the lag before that is taken off each lag, to make them less collinear
+
+_TUBE = 0.1  # ε, in deviations of the noise
+_BOUND = 1.0  # C, in one over that deviation. Plants' errors have heavy tails, so a lab's pull is kept short.
+
+
+class Examples(NamedTuple):
+    """Labs, or the questions that estimates answer."""
+
+    features: Floats
+    """By row, lag and input."""
+    times: Ints
+    levels: Floats
+    """The sum of the squared steps that the labs had made by then."""
+    values: Floats
 
 
 class Tuning(Value):
+    """What is stored; `Shape` is worked out from it and the spec."""
+
+    scaling: Scaling
+    parameters: tuple[float, ...]
     origin: int
-    period: int
-    centre: tuple[float, ...]
-    scale: tuple[float, ...]
-    ym: float
-    ys: float
-    kernel: AnyKernel
-    noise: float
-    C: float
-    epsilon: float
-    ridge: float
+    lab_interval: PositiveFloat
+
+
+def parameter_count(spec: Spec) -> int:
+    inputs, lags = len(spec.inputs), 1 + len(spec.lag_times)
+    return GLOBALS + 3 * inputs + 2 * lags * (1 + inputs)
+
+
+def parameter_groups(spec: Spec, parameters: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Views of the globals and of the effects: shared, by input, by lag and by column."""
+    inputs, lags = len(spec.inputs), 1 + len(spec.lag_times)
+    head, shared, by_input, by_lag, by_column = np.split(parameters, np.cumsum([GLOBALS, inputs, 2 * inputs, 2 * lags]))
+    return head, shared, by_input.reshape(2, 1, inputs), by_lag.reshape(2, lags, 1), by_column.reshape(2, lags, inputs)
+
+
+def parameter_gradient(by_global: Floats, by_weight: Floats) -> Floats:
+    """The chain rule through `Shape`, given gradients by the globals' and the column weights' logarithms."""
+    groups = _SHARED * by_weight.sum((0, 1)), by_weight.sum(1), by_weight.sum(2), _COLUMN * by_weight
+    return np.concatenate([PRIOR_DEVIATIONS * by_global, *(group.ravel() for group in groups)])
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A tuning under a spec, with whatever the spec pins in place of what was tuned."""
+
+    spec: Spec
+    tuning: Tuning
+    parameters: Floats
+
+    @classmethod
+    def of(cls, spec: Spec, tuning: Tuning) -> "Shape":
+        if len(tuning.parameters) != parameter_count(spec):
+            raise ValueError("the tuning is not for this spec")
+        return cls(spec, tuning, np.array(tuning.parameters))
+
+    @cached_property
+    def _logs(self) -> Floats:
+        # Clipped, so that a wild step of the line search cannot overflow.
+        logs: Floats = PRIOR_MEANS + PRIOR_DEVIATIONS * self.parameters[:GLOBALS].clip(-10, 10)
+        return logs
+
+    @cached_property
+    def amounts(self) -> Floats:
+        """The globals themselves, by their indices."""
+        amounts, learner = np.exp(self._logs), self.spec.learner
+        if learner.kernel:
+            amounts[[CURVE, FADING, SLOPES]] = 0
+        if not learner.drift:
+            amounts[[FADING, SLOPES, DRIFT]] = 0
+        return amounts
+
+    @cached_property
+    def noise(self) -> float:
+        return float(self.amounts[NOISE]) + LEAST_NOISE
+
+    @cached_property
+    def skew(self) -> float:
+        return 0.0 if self.spec.learner.kernel else float(self._logs[SKEW].clip(-2, 3))
+
+    @cached_property
+    def relevance(self) -> Floats:
+        return np.array([1.0 if entry.relevance is None else entry.relevance for entry in self.spec.inputs])
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Of each column, in the linear part and in the RBF part."""
+        _, shared, by_input, by_lag, by_column = parameter_groups(self.spec, self.parameters)
+        tilt = np.exp(-_LAG_TILT * np.arange(by_lag.shape[1]))[:, None]
+        prior = self._logs[[LINEAR, SHARPNESS], None, None] + np.log(tilt / tilt.sum() / len(shared))
+        logs = prior + _SHARED * shared + by_input + by_lag + _COLUMN * by_column
+        weights: Floats = np.exp(np.minimum(logs, 8)) * self.relevance * (self.spec.learner.kernel is None)
+        return weights.reshape(2, -1)
 
     @property
-    def width(self):
-        return len(self.centre) * 4 + 1
+    def width(self) -> int:
+        """Of a point: the columns, the time and the level."""
+        return int(self.weights.shape[1]) + 2
 
-    def points(self, features, times):
-        z = (
-            np.nan_to_num((features - np.array(self.centre)) / np.array(self.scale))
-            .clip(-8, 8)
-            .reshape(len(times), -1)
+    @cached_property
+    def pinned_kernel(self) -> Kernel | None:
+        kernel = self.spec.learner.kernel
+        return kernel and kernel.weighted((*np.tile(self.relevance, 1 + len(self.spec.lag_times)).tolist(), 0, 0))
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        linear, curved = ((*weights, 0, 0) for weights in self.weights.tolist())
+        amounts, nothing = self.amounts.tolist(), (0,) * (self.width - 2)
+        slow, fast = (Exponential(gamma=1 / amounts[time], weights=(*nothing, 1, 0)) for time in (SLOW, FAST))
+        lasting = self.pinned_kernel or (
+            Linear(weights=linear) * (1 + amounts[SLOPES] * slow)
+            + RBF(gamma=0.5, weights=curved) * (amounts[CURVE] + amounts[FADING] * slow)
         )
-        return np.c_[z, (times - self.origin) / self.period]
+        if not self.spec.learner.drift:
+            return lasting if self.pinned_kernel else lasting + LEVEL
+        return lasting + amounts[DRIFT] * fast + LEVEL * Exponential(weights=(*nothing, 0, 1))
 
-    def warp(self, y):
-        return (y - self.ym) / self.ys
+    @property
+    def loss(self) -> tuple[float, float, float]:
+        """C, ε and the ridge."""
+        learner, deviation = self.spec.learner, self.noise**0.5
+        return (
+            _BOUND / deviation if learner.C is None else learner.C,
+            _TUBE * deviation if learner.epsilon is None else learner.epsilon,
+            self.noise if learner.ridge is None else learner.ridge,
+        )
 
-    def unwarp(self, y):
-        return y * self.ys + self.ym
+    @property
+    def free_step(self) -> float:
+        """A squared step of this size moves the level's coordinate by 1."""
+        return 2 * LEVEL * self.tuning.scaling.spread**2
 
+    def points(self, features: Floats, times: Ints, levels: Floats | float) -> Floats:
+        tuning, scaled = self.tuning, self.tuning.scaling.scaled(features)
+        if not self.spec.learner.kernel:
+            scaled[:, 1:] -= _CONTRAST * scaled[:, :-1]
+        points = np.empty((len(times), self.width))
+        points[:, :-2] = scaled.reshape(len(times), self.width - 2)
+        points[:, -2], points[:, -1] = (times - tuning.origin) / tuning.lab_interval, levels / self.free_step
+        return points
 
-def tune(spec, features, times, values, previous):
-    d = features.shape[1] * features.shape[2]
-    w = (1 / d,) * d + (0,)
-    k = (
-        Linear(weights=w)
-        + 0.3 * RBF(weights=w, gamma=0.2)
-        + 0.05 * Exponential(weights=(0,) * d + (1,), gamma=0.02)
-        + 3
-    )
-    s = np.nan_to_num(features[:, 0]).std(0)
-    return Tuning(
-        origin=int(times[0]),
-        period=spec.period,
-        centre=np.nan_to_num(features[:, 0]).mean(0),
-        scale=np.where(s > 0, s, 1e30),
-        ym=values.mean(),
-        ys=values.std() or 1,
-        kernel=k,
-        noise=0.01,
-        C=20,
-        epsilon=0.01,
-        ridge=0.01,
-    )
+    def warp(self, values: Floats) -> Floats:
+        return self.tuning.scaling.warp(values, self.skew)[0]
+
+    def unwarp(self, warped: Floats) -> Floats:
+        return self.tuning.scaling.unwarp(warped, self.skew, self._ends)
+
+    @cached_property
+    def _ends(self) -> Floats:
+        return self.tuning.scaling.warped_range(self.skew)

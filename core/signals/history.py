@@ -4,7 +4,7 @@ Late labs are matched against it and late samples repair it. What it gives depen
 readings it has, not on their order or on how they were batched.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -169,12 +169,10 @@ class History:
         positions = np.searchsorted(self.times, (slots - 1) * period, "right")
         new = self.times[positions] > slots * period
         if new.any():
-            fills = {"times": times[first[new]], "notes": np.nan}
+            fills: dict[str, Any] = {"times": times[first[new]], "notes": np.nan}
             for name in _BY_ROW:
                 array = getattr(table, name)
-                array[: count + new.sum()] = np.insert(
-                    array[:count], positions[new], fills.get(name, 0), axis=0
-                )
+                array[: count + new.sum()] = np.insert(array[:count], positions[new], fills.get(name, 0), axis=0)
             table.marks[_COUNT] += new.sum()
             # Rewinding alone does no work, and the rows are filled before anything passes over them.
             row = min(positions[new][0], table.marks[_CURSOR]) // _STRIDE
@@ -191,9 +189,7 @@ def _copy(source: Floats, target: Floats) -> None:
 
 @inner
 def _step(table: _Table, rules: Rules, row: int, state: Floats, flags: Codes) -> None:
-    screen.step(
-        state, rules, table.times[row], table.values[row], table.quality[row], table.reported[row], flags
-    )
+    screen.step(state, rules, table.times[row], table.values[row], table.quality[row], table.reported[row], flags)
 
 
 @inner

@@ -44,6 +44,7 @@ VALUE = 11  # The last good value. One row for each lag follows; these are the f
 _MINIMUM, _MAXIMUM, _MAX_AGE, _FROZEN_AFTER = range(4)
 
 _MAX_AGE_PERIODS = 10
+_MOST_STRIDES = 100.0  # A longer gap is crossed in longer strides.
 _CHANGES_TO_JUDGE = 30  # Spikes and freezes are judged only once a tag has shown how it moves.
 _SPIKE_SPANS = 5
 _SPIKE_READINGS = 2  # A jump that lasts longer is real.
@@ -125,16 +126,6 @@ def _read(state: Floats, limits: Floats, tag: int, value: float, quality: int, t
 
 
 @inner
-def _lag(state: Floats, lag_periods: Floats, periods: float) -> None:
-    """Let the lags follow the present values for some periods."""
-    for lag in range(len(lag_periods)):
-        gain = -math.expm1(-periods / lag_periods[lag])
-        for tag in range(state.shape[1]):
-            value, lagged = state[VALUE, tag], state[VALUE + 1 + lag, tag]
-            state[VALUE + 1 + lag, tag] = value if math.isnan(lagged) else lagged + gain * (value - lagged)
-
-
-@inner
 def judge(state: Floats, rules: Rules, time: int, flags: Codes) -> None:
     for tag in range(len(flags)):
         stale = time - state[_REPORTED, tag] > rules.limits[_MAX_AGE, tag]
@@ -143,15 +134,18 @@ def judge(state: Floats, rules: Rules, time: int, flags: Codes) -> None:
 
 @inner
 def coast(state: Floats, rules: Rules, periods: float) -> None:
-    """Pass periods in which nothing was reported."""
-    if periods > 0:
-        _lag(state, rules.lag_periods, periods)
+    """Let the lags follow the present values for some periods."""
+    strides = int(min(periods, _MOST_STRIDES))
+    for _ in range(strides):
+        for lag in range(len(rules.lag_periods)):
+            gain = -math.expm1(-periods / strides / rules.lag_periods[lag])
+            for tag in range(state.shape[1]):
+                source, lagged = state[VALUE + lag, tag], state[VALUE + 1 + lag, tag]
+                state[VALUE + 1 + lag, tag] = source if math.isnan(lagged) else lagged + gain * (source - lagged)
 
 
 @inner
-def step(
-    state: Floats, rules: Rules, time: int, values: Floats, quality: Codes, reported: Ints, flags: Codes
-) -> None:
+def step(state: Floats, rules: Rules, time: int, values: Floats, quality: Codes, reported: Ints, flags: Codes) -> None:
     """Advance the state by one row, and fill in `flags`."""
     now = slot(time, rules.period)
     coast(state, rules, now - state[_CLOCK, 0] - 1)
@@ -159,9 +153,7 @@ def step(
         state[_CLOCK, tag] = now
         if quality[tag] != ABSENT:
             state[_REPORTED, tag] = reported[tag]
-            state[_FAULT, tag] = _read(
-                state, rules.limits, tag, values[tag], quality[tag], reported[tag]
-            ).value
+            state[_FAULT, tag] = _read(state, rules.limits, tag, values[tag], quality[tag], reported[tag]).value
     coast(state, rules, 1.0)
     judge(state, rules, time, flags)
     for tag in range(len(values)):

@@ -50,9 +50,7 @@ def create_app(node: Node, tokens: Tokens) -> FastAPI:
         lifespan=lambda _: node.running(),
         redoc_url=None,
         static_url="/static",
-        swagger_ui_parameters={
-            "validatorUrl": None
-        },  # Swagger UI would send the schema to a public validator.
+        swagger_ui_parameters={"validatorUrl": None},  # Swagger UI would send the schema to a public validator.
         responses={"default": {"model": Problem, "description": "An RFC 9457 problem"}},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

@@ -31,9 +31,7 @@ async def current_estimate(request: Request, name: Name, explain: Explain = Fals
     """The latest estimate. It is bad once no sample has come for five periods."""
     live = hub_of(request).sensor(name)
     estimate = live.current(now())
-    return reply(
-        await live.ask(lambda sensor: _explained_at_its_time(sensor, estimate)) if explain else estimate
-    )
+    return reply(await live.ask(lambda sensor: _explained_at_its_time(sensor, estimate)) if explain else estimate)
 
 
 @router.post("/predict", response_model=Estimate)
@@ -57,9 +55,7 @@ async def trace(request: Request, name: Name, time: Time, explain: Explain = Fal
     """The estimate that stood at this time, with the inputs, revision and update count behind it."""
     hub = hub_of(request)
     live, store = hub.sensor(name), hub.store
-    rows = await asyncio.to_thread(
-        store.read, name, ESTIMATES, stop=after(number_key(time)), limit=1, reverse=True
-    )
+    rows = await asyncio.to_thread(store.read, name, ESTIMATES, stop=after(number_key(time)), limit=1, reverse=True)
     if not rows:
         raise NotFound(f"no estimate from {format_time(time)} or before is kept")
     estimate = records.read_estimates(name, rows)[0]
@@ -70,9 +66,7 @@ async def trace(request: Request, name: Name, time: Time, explain: Explain = Fal
         raise NotFound(f"revision {estimate['revision']}, which made that estimate, is no longer listed")
     tags = Spec.model_validate(orjson.loads(revision[0][1])["spec"]).input_tags
     estimate["inputs"] = dict(zip(tags, values, strict=True))
-    return reply(
-        await live.ask(lambda sensor: _explained_at_its_time(sensor, estimate)) if explain else estimate
-    )
+    return reply(await live.ask(lambda sensor: _explained_at_its_time(sensor, estimate)) if explain else estimate)
 
 
 def _explained_at_its_time(sensor: Sensor, estimate: Json) -> Json:

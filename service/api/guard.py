@@ -18,9 +18,7 @@ from softgauge.service.access import LOCAL_USER, Tokens, is_loopback
 from softgauge.service.api.problems import problem_response
 from softgauge.service.settings import Caller, Role
 
-TOKEN_PROTOCOL = (
-    "bearer."  # Browsers cannot set headers on a WebSocket, so they send the token as a subprotocol.
-)
+TOKEN_PROTOCOL = "bearer."  # Browsers cannot set headers on a WebSocket, so they send the token as a subprotocol.
 
 _PUBLIC = re.compile(r"/(healthz|readyz|docs|openapi\.json|static/.*)?")
 # Whatever changes something and is not listed here is for administrators.
@@ -37,8 +35,7 @@ _MOST_BYTES = (
 def require(caller: Caller, role: Role) -> None:
     if caller.role < role:
         raise HTTPException(
-            403,
-            f"token {caller.name!r} has the {caller.role.name.lower()} role; this needs {role.name.lower()}",
+            403, f"token {caller.name!r} has the {caller.role.name.lower()} role; this needs {role.name.lower()}"
         )
 
 
@@ -49,11 +46,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        headers, path, reading = (
-            Headers(scope=scope),
-            scope["path"],
-            scope.get("method", "GET") in ("GET", "HEAD"),
-        )
+        headers, path, reading = (Headers(scope=scope), scope["path"], scope.get("method", "GET") in ("GET", "HEAD"))
         try:
             if not self._tokens:
                 _check_same_site(headers.get("host", ""), headers.get("origin"))
@@ -72,9 +65,7 @@ class Guard:
         if not self._tokens:
             return LOCAL_USER
         offered = [
-            p.removeprefix(TOKEN_PROTOCOL)
-            for p in scope.get("subprotocols", ())
-            if p.startswith(TOKEN_PROTOCOL)
+            p.removeprefix(TOKEN_PROTOCOL) for p in scope.get("subprotocols", ()) if p.startswith(TOKEN_PROTOCOL)
         ]
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() in ("bearer", "token"):
@@ -90,18 +81,14 @@ def _check_same_site(host: str, origin: str | None) -> None:
     """Without tokens, this is all that keeps out other sites' pages in a browser on this machine."""
     with suppress(ValueError):
         # A page whose own name has been pointed at this machine sends that name as the host.
-        if is_loopback(urlsplit(f"//{host}").hostname or "") and (
-            origin is None or urlsplit(origin).netloc == host
-        ):
+        if is_loopback(urlsplit(f"//{host}").hostname or "") and (origin is None or urlsplit(origin).netloc == host):
             return
     raise HTTPException(403, "without tokens, the service answers only to a loopback name and its own pages")
 
 
 async def _buffered(scope: Scope, receive: Receive, headers: Headers) -> Receive:
     """Read the body within its limit, and unzip it."""
-    limit = next(
-        (most for rule, most in _MOST_BYTES if rule.fullmatch(scope["path"])), settings.MOST_SPEC_BYTES
-    )
+    limit = next((most for rule, most in _MOST_BYTES if rule.fullmatch(scope["path"])), settings.MOST_SPEC_BYTES)
     too_large = HTTPException(413, f"the body is larger than this route's limit of {limit // 2**20} MiB")
     encoding = headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip"):

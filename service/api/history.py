@@ -91,9 +91,7 @@ async def _page(
         rows = store.read(sensor, series, max(low, start), min(high, stop), limit + 1, reverse)
         return parse(rows[:limit]), rows[limit - 1][0] if len(rows) > limit else None
 
-    items, cursor = await asyncio.to_thread(
-        read, bytes.fromhex(page.cursor or "") or None, page.limit or _PAGE
-    )
+    items, cursor = await asyncio.to_thread(read, bytes.fromhex(page.cursor or "") or None, page.limit or _PAGE)
     following = cursor and f"{request.url.path}?{request.url.include_query_params(cursor=cursor.hex()).query}"
     link = {"Link": f'<{quote(following, safe="/?&=%+:")}>; rel="next"'} if following else None
     if (page.format or ("csv" if "text/csv" in request.headers.get("accept", "") else "json")) == "json":
@@ -107,6 +105,4 @@ async def _page(
                 return
             items, cursor = read(cursor, 10 * _PAGE)
 
-    return StreamingResponse(
-        lines(items, cursor), headers=link if page.limit else None, media_type="text/csv"
-    )
+    return StreamingResponse(lines(items, cursor), headers=link if page.limit else None, media_type="text/csv")

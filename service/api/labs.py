@@ -26,9 +26,7 @@ async def put_lab(request: Request, name: Name, id: LabId, lab: LabIn) -> Respon
         verdict = Verdict(Outcome.REJECTED, str(refusal))
         result = Result(subject=LabRecord(id, lab.time, lab.value, by, verdict=verdict))
     for was in result.corrected:
-        hub.log_change(
-            name, by, "lab corrected", id=id, was={"time": format_time(was.time), "value": was.value}
-        )
+        hub.log_change(name, by, "lab corrected", id=id, was={"time": format_time(was.time), "value": was.value})
     await hub.writer.flush()
     return _lab_reply(name, result)
 
@@ -53,10 +51,7 @@ async def exclude(request: Request, name: Name, span: Span) -> Response:
 
 @router.delete("/exclusions")
 async def lift_exclusion(
-    request: Request,
-    name: Name,
-    start: Annotated[Time, Query(alias="from")],
-    end: Annotated[Time, Query(alias="to")],
+    request: Request, name: Name, start: Annotated[Time, Query(alias="from")], end: Annotated[Time, Query(alias="to")]
 ) -> Response:
     return await _exclusion(request, name, Exclude(start, end, lift=True), "exclusion lifted")
 
@@ -64,9 +59,7 @@ async def lift_exclusion(
 async def _exclusion(request: Request, name: str, event: Exclude, action: str) -> Response:
     if event.start > event.end:
         raise BadInput("from: must not be after to")
-    await change(
-        request, name, event, action, **{"from": format_time(event.start), "to": format_time(event.end)}
-    )
+    await change(request, name, event, action, **{"from": format_time(event.start), "to": format_time(event.end)})
     return reply(describe(hub_of(request), name))
 
 

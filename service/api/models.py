@@ -40,10 +40,7 @@ async def list_revisions(request: Request, name: Name) -> Response:
     revisions = [orjson.loads(value) for _, value in await asyncio.to_thread(hub.store.read, name, REVISIONS)]
     oldest_kept = view.revision - view.spec.retention.revisions
     return reply(
-        [
-            {**r, "kept": r["revision"] > oldest_kept, "current": r["revision"] == view.revision}
-            for r in revisions
-        ]
+        [{**r, "kept": r["revision"] > oldest_kept, "current": r["revision"] == view.revision} for r in revisions]
     )
 
 
@@ -58,11 +55,7 @@ async def roll_back(request: Request, name: Name, number: Number) -> Response:
     hub = hub_of(request)
     stored = await _checked(await _stored_model(hub, name, number))
     await change(
-        request,
-        name,
-        Adopt(stored, f"rolled back to revision {number}", False),
-        "rolled back",
-        revision=number,
+        request, name, Adopt(stored, f"rolled back to revision {number}", False), "rolled back", revision=number
     )
     return reply(describe(hub, name))
 
@@ -79,9 +72,7 @@ async def export_model(request: Request, name: Name) -> Response:
 async def import_model(
     request: Request,
     name: Name,
-    replace: Annotated[
-        bool, Query(description="Allow it on a sensor that exists, as a new revision")
-    ] = False,
+    replace: Annotated[bool, Query(description="Allow it on a sensor that exists, as a new revision")] = False,
 ) -> Response:
     """Make a sensor from a model file, or give an existing one that model."""
     hub = hub_of(request)
@@ -180,9 +171,7 @@ async def _start_shadow(request: Request, name: str, event: Respec | Adopt) -> R
 async def _stored_model(hub: Hub, name: str, number: int) -> bytes:
     hub.sensor(name)
     await hub.writer.flush()
-    rows = await asyncio.to_thread(
-        hub.store.read, name, MODELS, number_key(number), after(number_key(number))
-    )
+    rows = await asyncio.to_thread(hub.store.read, name, MODELS, number_key(number), after(number_key(number)))
     if not rows:
         raise NotFound(f"revision {number} of sensor {name!r} is not kept (retention.revisions)")
     return rows[0][1]

@@ -24,7 +24,7 @@ _STATUS: dict[type[Exception], int] = {
     Unavailable: 503,
     StoreError: 503,
 }
-EXPECTED = (HTTPException, RequestValidationError, *_STATUS)
+EXPECTED: tuple[type[Exception], ...] = (HTTPException, RequestValidationError, *_STATUS)
 
 
 def problem(error: Exception) -> Json:
@@ -33,19 +33,11 @@ def problem(error: Exception) -> Json:
         status, detail = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):
         # The first part of a location only says whether it is in the body, the path or the query.
-        extra["errors"] = field_errors(
-            {**found, "loc": found["loc"][1:] or found["loc"]} for found in error.errors()
-        )
+        extra["errors"] = field_errors({**found, "loc": found["loc"][1:] or found["loc"]} for found in error.errors())
         status, detail = 422, describe(extra["errors"])
     else:
         status, detail = next(code for kind, code in _STATUS.items() if isinstance(error, kind)), str(error)
-    return {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "detail": detail,
-        **extra,
-    }
+    return {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail, **extra}
 
 
 def problem_response(error: Exception) -> Response:

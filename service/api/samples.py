@@ -92,13 +92,9 @@ async def stream(socket: WebSocket, subscribe: str = "") -> None:
         return
     replies: asyncio.Queue[asyncio.Future[Json]] = asyncio.Queue(_UNANSWERED)
     with hub.subscribers.subscribed(names) as subscription:
-        await socket.accept(
-            next((p for p in socket.scope["subprotocols"] if p.startswith(TOKEN_PROTOCOL)), None)
-        )
+        await socket.accept(next((p for p in socket.scope["subprotocols"] if p.startswith(TOKEN_PROTOCOL)), None))
         jobs = _receive(socket, hub, replies), _answer(socket, replies), _push(socket, subscription)
-        tasks = [
-            asyncio.create_task(job) for job in (*jobs, subscription.overflowed.wait(), hub.closed.wait())
-        ]
+        tasks = [asyncio.create_task(job) for job in (*jobs, subscription.overflowed.wait(), hub.closed.wait())]
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -106,11 +102,7 @@ async def stream(socket: WebSocket, subscribe: str = "") -> None:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
     if subscription.overflowed.is_set() or hub.closed.is_set():
-        reason = (
-            "this process is no longer the writer"
-            if hub.closed.is_set()
-            else "the subscriber fell too far behind"
-        )
+        reason = "this process is no longer the writer" if hub.closed.is_set() else "the subscriber fell too far behind"
         with suppress(TimeoutError, WebSocketDisconnect, RuntimeError):
             await asyncio.wait_for(socket.close(_TRY_AGAIN_LATER, reason), 1)
 

@@ -56,9 +56,7 @@ async def change(request: Request, name: str, event: Event, action: str, **detai
 @router.get("/sensors")
 async def list_sensors(request: Request) -> Response:
     hub = hub_of(request)
-    return reply(
-        [describe(hub, name) for name in sorted({*hub.sensors, *hub.unreadable}) if not name.endswith(SHADOW)]
-    )
+    return reply([describe(hub, name) for name in sorted({*hub.sensors, *hub.unreadable}) if not name.endswith(SHADOW)])
 
 
 @router.get("/sensors/{name}")

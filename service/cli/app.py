@@ -1,23 +1,19 @@
 """The `softgauge` command. Heavy libraries load inside the commands that use them, so that help is quick."""
 
 import os
+from collections.abc import Callable
 
 import typer
 
 from softgauge.service.cli import demo, history, operate, serve
-from softgauge.service.cli.command import command
+from softgauge.service.cli.command import Output, command
 
-_PANELS = {
+_Commands = list[Callable[..., Output]]
+
+_PANELS: dict[str, _Commands] = {
     "Run": [demo.demo, serve.serve, serve.token, serve.backup, serve.restore],
     "From files": [history.backtest, history.fit, operate.deploy, history.replay],
-    "Look": [
-        operate.sensors,
-        operate.show,
-        operate.estimate,
-        operate.labs,
-        operate.revisions,
-        operate.changes,
-    ],
+    "Look": [operate.sensors, operate.show, operate.estimate, operate.labs, operate.revisions, operate.changes],
     "Change": [
         operate.apply,
         operate.remap,
@@ -29,14 +25,9 @@ _PANELS = {
         operate.delete,
     ],
 }
-_GROUPS = {
+_GROUPS: dict[tuple[str, str], _Commands] = {
     ("lab", "Enter, correct, accept or retract a lab."): [operate.enter, operate.accept, operate.retract],
-    ("shadow", "Try a candidate beside a sensor."): [
-        operate.start,
-        operate.compare,
-        operate.promote,
-        operate.stop,
-    ],
+    ("shadow", "Try a candidate beside a sensor."): [operate.start, operate.compare, operate.promote, operate.stop],
 }
 
 

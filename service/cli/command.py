@@ -31,7 +31,7 @@ class Output:
 def command(function: Callable[..., Output]) -> Callable[..., None]:
     """Make a function ready for typer. A parameter whose type is a dataclass stands for that class's fields."""
     own = inspect.signature(function).parameters
-    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
     flat = [p for name, parameter in own.items() for p in members.get(name, {name: parameter}).values()]
 
@@ -49,9 +49,7 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
                 else f"error: {error}"
             )
             raise typer.Exit(1 if isinstance(error, Failure) else 2) from None
-        print(
-            json.dumps(output.data) if as_json else printable(output.text or "\n".join(_lines(output.data)))
-        )
+        print(json.dumps(output.data) if as_json else printable(output.text or "\n".join(_lines(output.data))))
 
     signature = inspect.Signature([p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in (*flat, _JSON)])
     run.__dict__["__signature__"] = signature

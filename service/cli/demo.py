@@ -15,9 +15,7 @@ from softgauge.service.settings import DEFAULT_HOST, DEFAULT_PORT, SnapshotPolic
 
 def demo(
     port: Port = DEFAULT_PORT,
-    seconds: Annotated[
-        float | None, Option(min=0, max=1e6, help="Stop after this long. Default: at Ctrl-C.")
-    ] = None,
+    seconds: Annotated[float | None, Option(min=0, max=1e6, help="Stop after this long. Default: at Ctrl-C.")] = None,
 ) -> Output:
     """Start the service with a simulated fuel-gas plant feeding it live. It keeps nothing."""
     from softgauge.core.warmup import compile_everything

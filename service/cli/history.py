@@ -51,11 +51,7 @@ def backtest(
         result = backtest(Sensor(spec), recording, start, advance)
     if estimates:
         rows = [
-            [
-                source.label(moment, spec.period),
-                *(None if n != n else n for n in band),
-                Status(code).name.lower(),
-            ]
+            [source.label(moment, spec.period), *(None if n != n else n for n in band), Status(code).name.lower()]
             for moment, band, code in zip(
                 result.times.tolist(), result.bands.tolist(), result.status.tolist(), strict=True
             )
@@ -66,9 +62,7 @@ def backtest(
 
         write_atomically(report, render(result, source).encode())
     summary = result.summary() | {"train_until": source.label(start, spec.period)}
-    table = columns(
-        [["", "RMSE", "MAE", "R²"], *([name, *scores] for name, scores in result.scores().items())]
-    )
+    table = columns([["", "RMSE", "MAE", "R²"], *([name, *scores] for name, scores in result.scores().items())])
     counts = f"From {summary['train_until']}: {summary['labs']} labs, {summary['updates']} learned"
     coverage = "" if summary["coverage"] is None else f", {summary['coverage']:.0%} within the 90% interval"
     return Output(summary, f"{table}\n\n{counts}{coverage}.\n{summary['verdict']}")
@@ -80,8 +74,7 @@ def fit(
     reading: ReadOptions,
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     until: Annotated[
-        str | None,
-        Option("--until", "--train-until", help="Use only what had arrived before this time or row."),
+        str | None, Option("--until", "--train-until", help="Use only what had arrived before this time or row.")
     ] = None,
 ) -> Output:
     """Train a sensor on history."""
@@ -106,9 +99,7 @@ def fit(
         raise BadInput(f"no lab could be learned ({why})")
     write_atomically(output, model_file(sensor.state()))
     outcomes, recent = dict(+sensor.desk.ledger.outcomes), recent_accuracy(sensor)._asdict()
-    return Output(
-        {"file": str(output), "spec": spec.dump(), **sensor.counts, "outcomes": outcomes, "recent": recent}
-    )
+    return Output({"file": str(output), "spec": spec.dump(), **sensor.counts, "outcomes": outcomes, "recent": recent})
 
 
 def replay(
@@ -129,20 +120,14 @@ def replay(
     from softgauge.service.offline.loading import Source
     from softgauge.service.offline.replay import Sender
 
-    specs = {
-        s["name"]: Spec.model_validate(s["spec"]) for s in client.call("GET", "/v1/sensors") if "spec" in s
-    }
+    specs = {s["name"]: Spec.model_validate(s["spec"]) for s in client.call("GET", "/v1/sensors") if "spec" in s}
     source = Source.read(files, reading)
     readers = {name: spec for name, spec in specs.items() if set(spec.tags) & set(source.tags.tags)}
     if not readers:
-        raise BadInput(
-            f"no sensor reads any column of {files.tags}; make one with `softgauge apply` or `deploy`"
-        )
+        raise BadInput(f"no sensor reads any column of {files.tags}; make one with `softgauge apply` or `deploy`")
     periods = {spec.period for spec in readers.values()}
     if source.tags.counts_in_rows and len(periods) > 1:
-        raise BadInput(
-            f"{files.tags} has no time column, and the sensors that read it have different periods"
-        )
+        raise BadInput(f"{files.tags} has no time column, and the sensors that read it have different periods")
     period, by_target = min(periods), dict[str, list[str]]()
     for name, spec in specs.items():
         by_target.setdefault(spec.target.tag, []).append(name)

@@ -33,9 +33,7 @@ def show(name: Name, client: Client) -> Output:
 def estimate(
     name: Name,
     client: Client,
-    at: Annotated[
-        str | None, Option(help="Trace the estimate of this past time to its inputs and revision.")
-    ] = None,
+    at: Annotated[str | None, Option(help="Trace the estimate of this past time to its inputs and revision.")] = None,
     explain: Annotated[bool, Option("--explain", help="Add what each input contributed.")] = False,
 ) -> Output:
     """The current estimate, or a past one."""
@@ -47,8 +45,7 @@ def labs(name: Name, client: Client, limit: Latest = 20) -> Output:
     """The latest labs, with their δ, threshold and outcome."""
     items = client.call("GET", sensor_path(name, "labs"), params={"order": "desc", "limit": limit})["items"]
     return Output(
-        {"labs": items},
-        _table(items, "id", "time", "value", "error", "delta", "threshold", "outcome", "reason"),
+        {"labs": items}, _table(items, "id", "time", "value", "error", "delta", "threshold", "outcome", "reason")
     )
 
 
@@ -74,14 +71,10 @@ def deploy(
     file: Annotated[Path, Argument(help="A model file, from `fit` or `export`.")],
     name: Annotated[str, Option(help="The sensor's name.")],
     client: Client,
-    replace: Annotated[
-        bool, Option("--replace", help="Give it to an existing sensor, as a new revision.")
-    ] = False,
+    replace: Annotated[bool, Option("--replace", help="Give it to an existing sensor, as a new revision.")] = False,
 ) -> Output:
     """Put a model file on a service."""
-    found = client.call(
-        "PUT", sensor_path(name, "model"), content=file.read_bytes(), params={"replace": replace}
-    )
+    found = client.call("PUT", sensor_path(name, "model"), content=file.read_bytes(), params={"replace": replace})
     return _changed(found, "deployed")
 
 
@@ -93,16 +86,12 @@ def apply(
 ) -> Output:
     """Make a sensor from a spec, or change its spec and keep its history."""
     body = _spec_json(spec)
-    return _changed(
-        client.call("PUT", sensor_path(name), json=body, params={"drop_inputs": drop_inputs}), "applied"
-    )
+    return _changed(client.call("PUT", sensor_path(name), json=body, params={"drop_inputs": drop_inputs}), "applied")
 
 
 def remap(name: Name, old: str, new: str, client: Client) -> Output:
     """Tell a sensor that a tag has a new name."""
-    return _changed(
-        client.call("POST", sensor_path(name, "remap"), json={"from": old, "to": new}), "remapped"
-    )
+    return _changed(client.call("POST", sensor_path(name, "remap"), json={"from": old, "to": new}), "remapped")
 
 
 def freeze(name: Name, client: Client) -> Output:
@@ -142,9 +131,7 @@ def export(
 
 def rollback(name: Name, revision: int, client: Client) -> Output:
     """Go back to an earlier revision."""
-    return _changed(
-        client.call("POST", sensor_path(name, "revisions", str(revision), "rollback")), "rolled back"
-    )
+    return _changed(client.call("POST", sensor_path(name, "revisions", str(revision), "rollback")), "rolled back")
 
 
 def delete(

@@ -18,21 +18,14 @@ StoreUrl = Annotated[str, Option(envvar="SOFTGAUGE_STORE", help="sqlite:///FILE 
 
 
 def serve(
-    host: Annotated[
-        str, Option(envvar="SOFTGAUGE_HOST", help="Any but loopback needs --tokens.")
-    ] = DEFAULT_HOST,
+    host: Annotated[str, Option(envvar="SOFTGAUGE_HOST", help="Any but loopback needs --tokens.")] = DEFAULT_HOST,
     port: Port = DEFAULT_PORT,
     store: StoreUrl = DEFAULT_STORE,
-    tokens: Annotated[
-        Path | None, Option(envvar="SOFTGAUGE_TOKENS", help="A file from `softgauge token`.")
-    ] = None,
+    tokens: Annotated[Path | None, Option(envvar="SOFTGAUGE_TOKENS", help="A file from `softgauge token`.")] = None,
     tls_cert: Annotated[Path | None, Option(envvar="SOFTGAUGE_TLS_CERT", help="A PEM certificate.")] = None,
     tls_key: Annotated[Path | None, Option(envvar="SOFTGAUGE_TLS_KEY", help="Its private key.")] = None,
     snapshot_every: Annotated[
-        int,
-        Option(
-            min=1, envvar="SOFTGAUGE_SNAPSHOT_EVERY", help="The most events between a sensor's snapshots."
-        ),
+        int, Option(min=1, envvar="SOFTGAUGE_SNAPSHOT_EVERY", help="The most events between a sensor's snapshots.")
     ] = SnapshotPolicy.events,
 ) -> Output:
     """Run the service."""
@@ -55,9 +48,7 @@ def serve(
 def token(
     name: Annotated[str, Argument(help="Who or what will use it; changes are logged under this name.")],
     role: Annotated[Literal["read", "write", "admin"], Option()],
-    tokens: Annotated[Path, Option(envvar="SOFTGAUGE_TOKENS", help="The file to add it to.")] = Path(
-        "tokens.toml"
-    ),
+    tokens: Annotated[Path, Option(envvar="SOFTGAUGE_TOKENS", help="The file to add it to.")] = Path("tokens.toml"),
 ) -> Output:
     """Make a token and print it, once. The service reads the file when it starts."""
     from softgauge.service.access import add_token

@@ -48,9 +48,7 @@ class Feed:
             writes += durable.apply(event if isinstance(event, Samples) else event.lab, 0)[1]
             report(done, len(events))
         store.claim()
-        store.commit(
-            [*writes, *durable.snapshot(), *durable.snapshot(), put(PLANT, SENSORS, NAME.encode(), b"{}")]
-        )
+        store.commit([*writes, *durable.snapshot(), *durable.snapshot(), put(PLANT, SENSORS, NAME.encode(), b"{}")])
 
     def run(self, client: Client, stop: threading.Event, say: Callable[[str], None]) -> None:
         """Post to the service as a DCS and an analyser would."""
@@ -94,7 +92,5 @@ class Feed:
         while self._under_way and self._under_way[0].arrival <= time:
             arrived.append(self._under_way.popleft())
         values = np.array(rows).reshape(-1, len(plant.TAGS))
-        samples = Samples(
-            list(plant.TAGS), np.array(times, np.int64), values, np.full(values.shape, GOOD, np.uint8)
-        )
+        samples = Samples(list(plant.TAGS), np.array(times, np.int64), values, np.full(values.shape, GOOD, np.uint8))
         return Recording(samples, arrived).events()

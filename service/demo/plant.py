@@ -73,9 +73,7 @@ class FuelGasPlant:
         heating_value = float(self._held @ _HEATING_VALUES / total)
         make_up = max(_MAKE_UP_BELOW - pressure, 0) * _MAKE_UP_GAIN
         export = max(pressure - _EXPORT_ABOVE, 0) * _EXPORT_GAIN
-        self._draw += (
-            (_DUTY * (1 + duty + 0.04 * second) / heating_value - self._draw) * PERIOD / _FIRING_RESPONSE
-        )
+        self._draw += (_DUTY * (1 + duty + 0.04 * second) / heating_value - self._draw) * PERIOD / _FIRING_RESPONSE
         lpg = make_up * np.array([0, 0, 0.2, 0.8] if second else [0, 0, 0.9, 0.1])
         self._held += PERIOD * (off_gas + lpg - (self._draw + export) * self._held / total)
 

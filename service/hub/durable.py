@@ -91,9 +91,7 @@ class DurableSensor:
         return writes
 
     @classmethod
-    def recover(
-        cls, name: str, store: Store, policy: SnapshotPolicy, defer: Defer
-    ) -> tuple[Self, list[Write]]:
+    def recover(cls, name: str, store: Store, policy: SnapshotPolicy, defer: Defer) -> tuple[Self, list[Write]]:
         """Load the latest sound snapshot and replay the journal. Gives history that was not yet written."""
         durable = cls._load(name, store, policy, defer)
         newest = store.read(name, ESTIMATES, limit=1, reverse=True)
@@ -111,9 +109,7 @@ class DurableSensor:
                 for write in writes:
                     # Estimates and revisions that are stored stay as they were issued.
                     if write.series == ESTIMATES and write.start < issued:
-                        write = write._replace(
-                            start=issued, rows=[row for row in write.rows if row[0] >= issued]
-                        )
+                        write = write._replace(start=issued, rows=[row for row in write.rows if row[0] >= issued])
                     known = write.series == REVISIONS and revision and write.start <= revision[0][0]
                     if write.start < write.stop and not known:
                         missing.append(write)

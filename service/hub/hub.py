@@ -50,9 +50,7 @@ class Hub:
         """Stored sensors that could not be recovered, and why. Their records are left as they are."""
         self.unknown_tags, self.closed = UnknownTags(), asyncio.Event()
         self._policy, self._tuner = policy, ThreadPoolExecutor(1, "retune")
-        self._services = Services(
-            self.writer, ThreadPoolExecutor(_WORKERS, "sensor"), self.subscribers, timings
-        )
+        self._services = Services(self.writer, ThreadPoolExecutor(_WORKERS, "sensor"), self.subscribers, timings)
         self._routes: Routes | None = None
         self._last_change = 0
 
@@ -115,9 +113,7 @@ class Hub:
         if len(self.sensors) >= MOST_SENSORS:
             raise TooLarge(f"the service already has its limit of {MOST_SENSORS} sensors")
         durable, about = DurableSensor(name, sensor, self._policy), about or {}
-        self.writer.add(
-            [*durable.first_writes(cause), put(PLANT, SENSORS, name.encode(), orjson.dumps(about))]
-        )
+        self.writer.add([*durable.first_writes(cause), put(PLANT, SENSORS, name.encode(), orjson.dumps(about))])
         self.sensors[name], self._routes = LiveSensor(durable, self._services, about), None
         return self.sensors[name]
 
@@ -134,9 +130,7 @@ class Hub:
 
     def log_change(self, sensor: str, by: str, action: str, **details: object) -> bytes:
         at = self._last_change = max(now(), self._last_change + 1)
-        entry = orjson.dumps(
-            {"time": format_time(at), "sensor": sensor, "by": by, "action": action, **details}
-        )
+        entry = orjson.dumps({"time": format_time(at), "sensor": sensor, "by": by, "action": action, **details})
         expired = records.before(PLANT, CHANGES, at - _CHANGES_KEPT)
         self.writer.add([put(PLANT, CHANGES, records.number_key(at), entry), expired])
         return records.number_key(at)
@@ -151,9 +145,7 @@ class Hub:
         self.writer.check_room()
         live.check_room()
         if replacing := isinstance(event, events.Respec | events.Adopt):
-            spec = Spec.model_validate(
-                event.spec if isinstance(event, events.Respec) else event.sensor["spec"]
-            )
+            spec = Spec.model_validate(event.spec if isinstance(event, events.Respec) else event.sensor["spec"])
             live.incoming_tags, self._routes = (*live.incoming_tags, *spec.tags, spec.target.tag), None
         applied = live.submit(event)
         if replacing:
@@ -173,9 +165,7 @@ class Hub:
         applied = {touched[name]: future for name, future in submitted.items() if not name.endswith(SHADOW)}
         return self._reply(batch, routed, applied)
 
-    async def _reply(
-        self, batch: Batch, routed: Routed, applied: dict[LiveSensor, "asyncio.Future[Result]"]
-    ) -> Json:
+    async def _reply(self, batch: Batch, routed: Routed, applied: dict[LiveSensor, "asyncio.Future[Result]"]) -> Json:
         # A sensor that is slow holds up only a feed that is its own. Its events are journalled already.
         while unfinished := {future: live for live, future in applied.items() if not future.done()}:
             started = max(live.busy_since or time.monotonic() for live in unfinished.values())
@@ -189,29 +179,19 @@ class Hub:
                 estimates.append(live.current(now()))
                 continue
             result = future.result()
-            own = (
-                next(records.estimates_json(live.name, result.estimates[-1].last()))
-                if result.estimates
-                else None
-            )
+            own = next(records.estimates_json(live.name, result.estimates[-1].last())) if result.estimates else None
             estimates.append(own or live.view.issued(live.name))
             for row, reason in result.refused.items():
                 position = int(routed.positions[live.name][row])
                 reasons[position] = reason
                 refusals[position] += 1
         if refusals:  # A sample that any sensor could use is accepted.
-            readers = Counter(
-                position for live in applied for position in routed.positions[live.name].tolist()
-            )
+            readers = Counter(position for live in applied for position in routed.positions[live.name].tolist())
             reasons = {
-                position: reasons[position]
-                for position, count in refusals.items()
-                if count == readers[position]
+                position: reasons[position] for position, count in refusals.items() if count == readers[position]
             }
         await self.writer.flush()
-        rejected = [
-            {"index": index, "reason": reason} for index, reason in sorted((batch.rejected | reasons).items())
-        ]
+        rejected = [{"index": index, "reason": reason} for index, reason in sorted((batch.rejected | reasons).items())]
         return {"accepted": len(batch.samples) - len(reasons), "rejected": rejected, "estimates": estimates}
 
     def _narrow_routes(self, live: LiveSensor, applied: Spec) -> None:

@@ -51,7 +51,8 @@ class _Job:
 
 class LiveSensor:
     def __init__(self, durable: DurableSensor, services: Services, about: Json) -> None:
-        self.name, self.about, self.view = durable.name, about, View.of(durable.sensor)
+        self.name, self.about = durable.name, about
+        self.view: View = View.of(durable.sensor)
         self.failure: str | None = None
         """Set if an event broke the sensor. Its journal goes on, so a restart can still recover all."""
         self.busy_since: float | None = None
@@ -122,9 +123,7 @@ class LiveSensor:
             _log.exception("sensor %s failed", self.name)
             self.failure = f"sensor {self.name!r} failed ({error!r:.200}); its events are kept for a restart"
             raise Unavailable(self.failure) from error
-        self._services.timings.observe_labs(
-            result, view.updates - self.view.updates, time.perf_counter() - started
-        )
+        self._services.timings.observe_labs(result, view.updates - self.view.updates, time.perf_counter() - started)
         return result, writes, view
 
     def _applied(self, outcome: tuple[Result, list[Write], View]) -> Result:
@@ -168,9 +167,7 @@ class LiveSensor:
 
     def _work(self, job: _Job) -> Any:
         if self.failure or self._closed:
-            raise Unavailable(
-                self.failure or f"sensor {self.name!r} was deleted or has moved to another process"
-            )
+            raise Unavailable(self.failure or f"sensor {self.name!r} was deleted or has moved to another process")
         return job.work()
 
     def _settle(self, job: _Job, outcome: Callable[[], Any]) -> None:

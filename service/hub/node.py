@@ -37,9 +37,7 @@ class Node:
         await asyncio.to_thread(compile_everything)
         task = asyncio.create_task(self._run())
         try:
-            await asyncio.wait(
-                [task, asyncio.create_task(self._settled.wait())], return_when="FIRST_COMPLETED"
-            )
+            await asyncio.wait([task, asyncio.create_task(self._settled.wait())], return_when="FIRST_COMPLETED")
             if task.done():
                 task.result()
             yield

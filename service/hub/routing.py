@@ -74,17 +74,13 @@ class Routes:
                         cells += width
                     row[2][column], row[3][column] = math.nan if value is None else value, code
             if cells > MOST_BATCH_CELLS:
-                raise TooLarge(
-                    f"the batch fills more than {MOST_BATCH_CELLS} cells of sensors' tables; split it"
-                )
+                raise TooLarge(f"the batch fills more than {MOST_BATCH_CELLS} cells of sensors' tables; split it")
         routed = Routed({}, {}, unknown)
         for name, found in rows.items():
             positions, times, numbers, codes = zip(*found, strict=True)
             matrix = np.array(numbers)
             quality_codes = np.frombuffer(bytearray().join(codes), np.uint8).reshape(matrix.shape)
-            routed.samples[name] = Samples(
-                self._tags[name], np.array(times, np.int64), matrix, quality_codes, by
-            )
+            routed.samples[name] = Samples(self._tags[name], np.array(times, np.int64), matrix, quality_codes, by)
             routed.positions[name] = np.array(positions)
         return routed
 

@@ -24,9 +24,7 @@ class Subscription:
             self._results.clear()
             self.overflowed.set()
             return
-        size = _MESSAGE_BYTES * (1 + len(result.labs)) + sum(
-            8 * run.inputs.nbytes for run in result.estimates
-        )
+        size = _MESSAGE_BYTES * (1 + len(result.labs)) + sum(8 * run.inputs.nbytes for run in result.estimates)
         self._results.append((name, Result(result.estimates, result.labs), size))
         self._unsent_bytes += size
         self._ready.set()

@@ -34,9 +34,7 @@ class View:
     @classmethod
     def of(cls, sensor: Sensor) -> Self:
         ledger, learning = sensor.desk.ledger, sensor.desk.learning
-        gated = (
-            lab.verdict for lab in islice(reversed(ledger), RECENT_LABS) if lab.verdict.delta is not None
-        )
+        gated = (lab.verdict for lab in islice(reversed(ledger), RECENT_LABS) if lab.verdict.delta is not None)
         verdict, learner = next(gated, None), learning.model.learner if learning.model else None
         return cls(
             spec=sensor.spec,
@@ -81,9 +79,7 @@ class View:
             "counts": {"samples": self.samples, "labs": self.labs, "updates": self.updates},
             "outcomes": self.outcomes,
             "frozen": self.frozen,
-            "exclusions": [
-                {"from": format_time(start), "to": format_time(end)} for start, end in self.exclusions
-            ],
+            "exclusions": [{"from": format_time(start), "to": format_time(end)} for start, end in self.exclusions],
         }
 
 

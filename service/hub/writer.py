@@ -37,9 +37,7 @@ class Writer:
 
     def add(self, writes: Iterable[Write]) -> None:
         group = list(writes)
-        size = sum(
-            _ROW_OVERHEAD + sum(len(value) + _ROW_OVERHEAD for _, value in write.rows) for write in group
-        )
+        size = sum(_ROW_OVERHEAD + sum(len(value) + _ROW_OVERHEAD for _, value in write.rows) for write in group)
         self._groups.append((group, size))
         self._added += 1
         self.backlog_bytes += size

@@ -77,19 +77,15 @@ class Backtest:
             return "No lab in the test period could be compared with an estimate, so this shows nothing."
         best = min(rivals, key=rivals.__getitem__)
         if own >= rivals[best]:
-            return (
-                f'The sensor is no better than "{best}": its error is {own:.3g} against {rivals[best]:.3g}.'
-            )
-        lead = (
-            f'{1 - own / rivals[best]:.0%} lower than that of "{best}" ({own:.3g} against {rivals[best]:.3g})'
-        )
+            return f'The sensor is no better than "{best}": its error is {own:.3g} against {rivals[best]:.3g}.'
+        lead = f'{1 - own / rivals[best]:.0%} lower than that of "{best}" ({own:.3g} against {rivals[best]:.3g})'
         if baselines.clearly_better(self.lab_values, self.lab_bands[:, 0], self.rivals[best]):
             return f"The sensor is better than both baselines: its error is {lead}."
         return f"The sensor is no better than the baselines beyond doubt: its error is {lead}, which could be chance."
 
 
 def backtest(sensor: Sensor, recording: Recording, test_from: int, report: Report) -> Backtest:
-    runs, verdicts = [], {}
+    runs, verdicts = [], dict[str, Verdict]()
     for result in run(sensor, recording, report):
         runs += result.estimates
         verdicts |= {lab.id: lab.verdict for lab in result.labs}
@@ -110,9 +106,7 @@ def backtest(sensor: Sensor, recording: Recording, test_from: int, report: Repor
     training = int(arrivals[sound].searchsorted(test_from))
     rivals = {
         LAST_LAB: baselines.last_lab(values[sound], known),
-        LINEAR_BIAS: baselines.linear_with_bias(
-            inputs[rows[sound]], values[sound], training, inputs[rows], known
-        ),
+        LINEAR_BIAS: baselines.linear_with_bias(inputs[rows[sound]], values[sound], training, inputs[rows], known),
     }
     tested = np.flatnonzero(drawn >= test_from)
     tested = tested[drawn[tested].argsort(kind="stable")]

@@ -29,13 +29,9 @@ class Source:
     def read(cls, files: Files, options: ReadOptions) -> Self:
         tags = read_table(files.tags, options)
         labs = read_table(files.labs, options) if files.labs else tags
-        if tags.counts_in_rows != labs.counts_in_rows or (
-            labs.counts_in_rows and len(labs.times) != len(tags.times)
-        ):
+        if tags.counts_in_rows != labs.counts_in_rows or (labs.counts_in_rows and len(labs.times) != len(tags.times)):
             timeless = files.tags if tags.counts_in_rows else files.labs
-            raise BadInput(
-                f"{timeless} has no time column, so its rows cannot be matched to the other file's"
-            )
+            raise BadInput(f"{timeless} has no time column, so its rows cannot be matched to the other file's")
         notes = [f"{files.tags}: {note}" for note in tags.notes]
         notes += [f"{files.labs}: {note}" for note in labs.notes if files.labs]
         return cls(files, options, tags, labs, notes)
@@ -59,9 +55,7 @@ class Source:
         if not len(samples):
             raise BadInput(f"{self.files.tags} has no values of the inputs")
         for target in targets:
-            found, notes = labs_of(
-                lab_table, target, self._delay(period), self.files.lab_every, not self.files.labs
-            )
+            found, notes = labs_of(lab_table, target, self._delay(period), self.files.lab_every, not self.files.labs)
             first, last = int(samples.times[0]), int(samples.times[-1])
             if not any(first <= late.lab.time <= last + period for late in found):
                 span = f"{format_time(first)} to {format_time(last)}"
@@ -75,16 +69,12 @@ class Source:
         if self.tags.counts_in_rows and text.isdecimal() and len(text) < 12:
             return self._start + int(text) * period
         if text.isdecimal() and len(text) < 8:
-            raise BadInput(
-                f"{option}: the file has times, so this must be a time, such as 2025-03-01T12:00:00Z"
-            )
+            raise BadInput(f"{option}: the file has times, so this must be a time, such as 2025-03-01T12:00:00Z")
         return self._time(text, option)
 
     def label(self, time: int, period: int) -> str | int:
         return (
-            (time - self._start) // period
-            if self.tags.counts_in_rows and not self.files.start
-            else format_time(time)
+            (time - self._start) // period if self.tags.counts_in_rows and not self.files.start else format_time(time)
         )
 
     @cached_property

@@ -63,27 +63,19 @@ def samples_of(table: Table, tags: Sequence[str]) -> Samples:
     return Samples(list(tags), table.times, values, quality)[quality.any(axis=1)]
 
 
-def labs_of(
-    table: Table, target: str, delay: int, every: int, among_tags: bool
-) -> tuple[list[LateLab], list[str]]:
+def labs_of(table: Table, target: str, delay: int, every: int, among_tags: bool) -> tuple[list[LateLab], list[str]]:
     """The labs in a column, and notes for the user."""
     column, notes = column_of(table, target, "target"), []
-    rows: Ints = np.flatnonzero(
-        (table.quality[:, column] == GOOD) & (np.abs(table.values[:, column]) < LARGEST_VALUE)
-    )
+    rows: Ints = np.flatnonzero((table.quality[:, column] == GOOD) & (np.abs(table.values[:, column]) < LARGEST_VALUE))
     if not len(rows):
         raise BadInput(f"the target {target!r} has no values")
     changes = np.r_[True, np.diff(table.values[rows, column]) != 0]
     # Historians repeat the last result until the next one comes.
     if among_tags and changes.mean() <= 0.5:
-        notes.append(
-            f"{target} mostly repeats its last value, so only its {changes.sum()} changes count as labs."
-        )
+        notes.append(f"{target} mostly repeats its last value, so only its {changes.sum()} changes count as labs.")
         rows = rows[changes]
     rows, seen, labs = rows[::every], Counter[int](), []
-    arrivals = (
-        table.times[rows] + delay if table.arrivals is None else np.maximum(table.arrivals, table.times)[rows]
-    )
+    arrivals = table.times[rows] + delay if table.arrivals is None else np.maximum(table.arrivals, table.times)[rows]
     for time, value, arrival in zip(
         table.times[rows].tolist(), table.values[rows, column].tolist(), arrivals.tolist(), strict=True
     ):

@@ -32,15 +32,11 @@ class Sender:
             reply = self.client.call_patiently(self.patience, "POST", "/v1/samples", content=_body(event))
             self.accepted += reply["accepted"]
             self.rejected += len(reply["rejected"])
-            self.reasons += [
-                item["reason"] for item in reply["rejected"][: _REASONS_SHOWN - len(self.reasons)]
-            ]
+            self.reasons += [item["reason"] for item in reply["rejected"][: _REASONS_SHOWN - len(self.reasons)]]
             return list(reply["estimates"])
         body = {"time": format_time(event.lab.time), "value": event.lab.value}
         replies = [
-            self.client.call_patiently(
-                self.patience, "PUT", sensor_path(name, "labs", event.lab.id), json=body
-            )
+            self.client.call_patiently(self.patience, "PUT", sensor_path(name, "labs", event.lab.id), json=body)
             for name in self.sensors_by_target[event.target]
         ]
         self.outcomes.update(reply["outcome"] for reply in replies)
@@ -52,9 +48,7 @@ def _body(samples: Samples) -> bytes:
     for time, values, codes in zip(
         samples.times.tolist(), samples.values.tolist(), samples.quality.tolist(), strict=True
     ):
-        readings = [
-            reading for reading in zip(samples.tags, values, codes, strict=True) if reading[2] != ABSENT
-        ]
+        readings = [reading for reading in zip(samples.tags, values, codes, strict=True) if reading[2] != ABSENT]
         items.append(
             {
                 "time": format_time(time),

@@ -27,10 +27,8 @@ def spec_for(table: Table, given: dict[str, Any], origin: str) -> Spec:
     if "target" not in given:
         raise BadInput("say which column holds the labs, with --target or in --spec")
     target = given["target"].get("tag") if isinstance(given["target"], dict) else given["target"]
-    measured = np.isfinite(table.values).any(axis=0)
-    others = [
-        tag for tag, has_values in zip(table.tags, measured, strict=True) if has_values and tag != target
-    ]
+    measured = np.isfinite(table.values).sum(axis=0)
+    others = [tag for tag, has_values in zip(table.tags, measured, strict=True) if has_values and tag != target]
     if not others:
         raise BadInput(f"there is no numeric column to use as an input. {' '.join(table.notes)}")
     inputs = [{"tag": tag, "unit": table.units[tag][:32]} if tag in table.units else tag for tag in others]
@@ -51,9 +49,7 @@ def column_of(table: Table, tag: str, role: str) -> int:
 def _suggestion(tag: str, known: Sequence[str]) -> str:
     close = difflib.get_close_matches(tag, known, 1)
     return (
-        f"Did you mean {close[0]!r}?"
-        if close
-        else f"There are: {', '.join(known[:20])}{', ...' * (len(known) > 20)}."
+        f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known[:20])}{', ...' * (len(known) > 20)}."
     )
 
 

@@ -21,9 +21,7 @@ def copy_store(source: Store, target: Store, report: Callable[[int, int], None])
         report(done, len(names))
         # The model first: history that is copied later is then sure to reach it.
         snapshots, journal = _consistent_model(source, name)
-        target.commit(
-            [Write(name, SNAPSHOTS, FIRST, LAST, snapshots), Write(name, JOURNAL, FIRST, LAST, journal)]
-        )
+        target.commit([Write(name, SNAPSHOTS, FIRST, LAST, snapshots), Write(name, JOURNAL, FIRST, LAST, journal)])
         for series in SENSOR_SERIES:
             if series not in (SNAPSHOTS, JOURNAL):
                 _copy_series(source, target, name, series)

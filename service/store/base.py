@@ -59,13 +59,7 @@ class Store(Protocol):
         """All or nothing, and on disk on return. An empty commit renews the claim."""
 
     def read(
-        self,
-        sensor: str,
-        series: str,
-        start: bytes = FIRST,
-        stop: bytes = LAST,
-        limit: int = -1,
-        reverse: bool = False,
+        self, sensor: str, series: str, start: bytes = FIRST, stop: bytes = LAST, limit: int = -1, reverse: bool = False
     ) -> list[Row]: ...
 
     def close(self) -> None:

@@ -30,9 +30,7 @@ CHANGES = "changes"  # Wall time: who changed what
 PLANT_SERIES = (SENSORS, CHANGES)
 
 _OFFSET = 2**63
-_ESTIMATE = np.dtype(
-    [("band", "<f8", 3), ("status", "u1"), ("revision", "<u4"), ("updates", "<u8"), ("inputs", "<u2")]
-)
+_ESTIMATE = np.dtype([("band", "<f8", 3), ("status", "u1"), ("revision", "<u4"), ("updates", "<u8"), ("inputs", "<u2")])
 
 
 def number_key(number: int) -> bytes:
@@ -49,17 +47,13 @@ def before(sensor: str, series: str, number: int) -> Write:
     return Write(sensor, series, FIRST, number_key(number))
 
 
-def pages(
-    store: Store, sensor: str, series: str, start: bytes = FIRST, size: int = 1000
-) -> Iterator[list[Row]]:
+def pages(store: Store, sensor: str, series: str, start: bytes = FIRST, size: int = 1000) -> Iterator[list[Row]]:
     while rows := store.read(sensor, series, start, LAST, size):
         yield rows
         start = after(rows[-1][0])
 
 
-def estimate_json(
-    sensor: str, time: int, band: list[float], status: int, reasons: Any, revision: int
-) -> Json:
+def estimate_json(sensor: str, time: int, band: list[float], status: int, reasons: Any, revision: int) -> Json:
     value, lower, upper = (None if math.isnan(number) else number for number in band)
     return {
         "sensor": sensor,
@@ -84,10 +78,7 @@ def estimates_write(sensor: str, estimates: Estimates) -> Write:
     heads = np.empty(count, _ESTIMATE)
     heads["band"], heads["status"], heads["inputs"] = estimates.bands, estimates.status, inputs
     heads["revision"], heads["updates"] = estimates.revision, estimates.updates
-    parts = (
-        heads.view(f"V{_ESTIMATE.itemsize}"),
-        np.ascontiguousarray(estimates.inputs).view(f"V{8 * inputs}")[:, 0],
-    )
+    parts = (heads.view(f"V{_ESTIMATE.itemsize}"), np.ascontiguousarray(estimates.inputs).view(f"V{8 * inputs}")[:, 0])
     rows = [
         (number_key(time), head + values + (orjson.dumps(reasons) if reasons else b""))
         for time, head, values, reasons in zip(

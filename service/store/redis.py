@@ -63,9 +63,7 @@ class RedisStore:
                 retry=Retry(NoBackoff(), 0),
             )
         except ValueError:  # Its message may quote the password.
-            raise StoreError(
-                "the store's URL is not of the form redis://[:PASSWORD@]HOST[:PORT][/DB]"
-            ) from None
+            raise StoreError("the store's URL is not of the form redis://[:PASSWORD@]HOST[:PORT][/DB]") from None
         self._token, self._commits = "", 0
         self._commit = self._redis.register_script(_COMMIT)
         if writing:
@@ -93,13 +91,7 @@ class RedisStore:
             raise StoreError("Redis has lost its data; export the models, then restart the service")
 
     def read(
-        self,
-        sensor: str,
-        series: str,
-        start: bytes = FIRST,
-        stop: bytes = LAST,
-        limit: int = -1,
-        reverse: bool = False,
+        self, sensor: str, series: str, start: bytes = FIRST, stop: bytes = LAST, limit: int = -1, reverse: bool = False
     ) -> list[Row]:
         key, low, high = _key(sensor, series), b"[" + start, b"(" + stop
         with _errors():
@@ -129,9 +121,7 @@ class RedisStore:
             "maxmemory-policy noeviction": info["maxmemory_policy"] == "noeviction",
         }
         if needed := [f"`{cure}`" for cure, met in cures.items() if not met]:
-            raise StoreError(
-                f"this Redis could lose acknowledged data: set {' and '.join(needed)} in redis.conf"
-            )
+            raise StoreError(f"this Redis could lose acknowledged data: set {' and '.join(needed)} in redis.conf")
 
 
 def _key(sensor: str, series: str) -> str:

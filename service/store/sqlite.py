@@ -28,9 +28,7 @@ class SqliteStore:
     def __init__(self, url: str, writing: bool) -> None:
         name = url.removeprefix("sqlite:///")
         if name in (url, "", ":memory:"):
-            raise StoreError(
-                "a SQLite store's URL is sqlite:///FILE, with a fourth slash before an absolute path"
-            )
+            raise StoreError("a SQLite store's URL is sqlite:///FILE, with a fourth slash before an absolute path")
         self._path = Path(name).expanduser().resolve()
         if not writing and not self._path.is_file():
             raise StoreError(f"there is no store or backup at {self._path}")
@@ -64,13 +62,7 @@ class SqliteStore:
                     database.execute(f"INSERT INTO softgauge_rows VALUES {places}", cells)
 
     def read(
-        self,
-        sensor: str,
-        series: str,
-        start: bytes = FIRST,
-        stop: bytes = LAST,
-        limit: int = -1,
-        reverse: bool = False,
+        self, sensor: str, series: str, start: bytes = FIRST, stop: bytes = LAST, limit: int = -1, reverse: bool = False
     ) -> list[Row]:
         query = f"SELECT key, value FROM {_RANGE} ORDER BY key {'DESC' if reverse else 'ASC'} LIMIT ?"
         with self._errors(), self._reading:

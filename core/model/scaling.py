@@ -1,0 +1,87 @@
+"""Putting features and target on a common scale, which wild values do not set."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from softgauge.core.arrays import Floats
+from softgauge.core.values import Value
+
+_CLIP = 8.0  # Deviations. It bounds a wild input; much less would hurt honest extrapolation.
+_FENCE = 3.0  # Values this many 5–95% spans outside that span do not set a scale.
+_ROUND_OFF = 1e-9  # A smaller relative spread is a constant.
+_SMALLEST_SPREAD = 1e-30
+_WARP_MARGIN = 0.25  # Deviations between the lowest lab and the Box-Cox origin
+
+
+class Scaling(Value):
+    centre: tuple[float, ...]
+    gain: tuple[float, ...]
+    """One over each input's deviation, for all its lags; 0 for an input that has not moved."""
+    mean: float
+    spread: PositiveFloat
+    low: float
+    high: float
+    """The range of the scaled target."""
+
+    @classmethod
+    def of(cls, inputs: Floats, targets: Floats) -> Self:
+        table = _usual(np.c_[inputs, targets])
+        centre, spread = table.mean(axis=0), table.std(axis=0)
+        constant = spread <= np.maximum(_ROUND_OFF * np.abs(centre), _SMALLEST_SPREAD)
+        mean = float(centre[-1])
+        scale = (max(abs(mean), _SMALLEST_SPREAD) if mean else 1.0) if constant[-1] else float(spread[-1])
+        scaled = (table[:, -1] - mean) / scale
+        gain = 1 / np.where(constant, np.inf, spread)
+        return cls(
+            centre=centre[:-1].tolist(),
+            gain=gain[:-1].tolist(),
+            mean=mean,
+            spread=scale,
+            low=min(scaled.min(), 0),
+            high=scaled.max(),
+        )
+
+    @cached_property
+    def arrays(self) -> tuple[Floats, Floats]:
+        return np.array(self.centre), np.array(self.gain)
+
+    def scaled(self, features: Floats) -> Floats:
+        """An unknown value is taken to be typical."""
+        centre, gain = self.arrays
+        scaled = (features - centre) * gain
+        scaled[scaled != scaled] = 0
+        return np.minimum(np.maximum(scaled, -_CLIP, out=scaled), _CLIP, out=scaled)
+
+    def warp(self, targets: Floats, skew: float) -> tuple[Floats, Floats]:
+        """Box-Cox values, and the logarithms of their slopes. A skew of 0 only scales, and 1 takes the logarithm.
+
+        Outside the range of the labs it goes on as a straight line, so that its inverse is always finite.
+        """
+        scaled = (targets - self.mean) / self.spread
+        inside = np.minimum(np.maximum(scaled, self.low), self.high)
+        origin, power = _WARP_MARGIN - self.low, (1 - skew) or 1e-9
+        log = np.log1p(inside / origin)
+        return origin * np.expm1(power * log) / power + (scaled - inside) * np.exp(-skew * log), -skew * log
+
+    def warped_range(self, skew: float) -> Floats:
+        return self.warp(self.mean + self.spread * np.array([self.low, self.high]), skew)[0]
+
+    def unwarp(self, warped: Floats, skew: float, ends: Floats) -> Floats:
+        """`ends` is `warped_range(skew)`."""
+        inside = np.minimum(np.maximum(warped, ends[0]), ends[1])
+        origin, power = _WARP_MARGIN - self.low, (1 - skew) or 1e-9
+        log = np.log1p(power / origin * inside) / power
+        targets: Floats = self.mean + self.spread * (origin * np.expm1(log) + (warped - inside) * np.exp(skew * log))
+        return targets
+
+
+def _usual(table: Floats) -> Floats:
+    """Each column with its wild and unknown values replaced by its median."""
+    ordered, known, columns = np.sort(table, axis=0), np.isfinite(table).sum(axis=0), np.arange(table.shape[1])
+    trim = np.where(known >= 5, np.maximum(known // 20, 1), 0)
+    low, median, high = (ordered[rank, columns] for rank in (trim, known // 2, known - 1 - trim))
+    reach = np.where(high > low, _FENCE * (high - low), np.inf)
+    return np.where((low - reach <= table) & (table <= high + reach), table, np.nan_to_num(median))

@@ -1,0 +1,44 @@
+"""Watching the labs' errors for three things: a wild lab, a step, and a tuning that no longer fits."""
+
+import statistics
+from dataclasses import dataclass, field
+
+from softgauge.core.model.model import Miss
+
+_IMPLAUSIBLE = 8  # Deviations
+_IN_A_ROW = 3  # This many labs that are off to one side are not chance.
+_STEP = 1.75  # Deviations. At 2 a small step is followed slowly, and at 1.5 chance makes steps.
+_ALARM, _ALARM_GAIN = 2.5, 0.05  # On the filtered squared error in deviations, which is normally 1
+_MOST_SURPRISE = 3.0  # So that one wild lab cannot raise the alarm
+
+
+@dataclass
+class Watch:
+    streak: int = 0
+    """Implausible labs in a row, signed by their side."""
+    run: list[float] = field(default_factory=list)
+    """The errors of the latest labs, while all are off to one side."""
+    strain: float = 1.0
+
+    def doubts(self, deviations: float) -> bool:
+        """Whether to hold a lab. Once one is held, half as large an error on its side backs it up."""
+        side = 1 if deviations > 0 else -1
+        if self.streak * side > 0 and abs(deviations) > _IMPLAUSIBLE / 2:
+            self.streak += side
+        else:
+            self.streak = side * (abs(deviations) > _IMPLAUSIBLE)
+        return 0 < abs(self.streak) < _IN_A_ROW
+
+    def step(self, miss: Miss) -> float:
+        """The size of the step that this lab shows the labs to have made, or 0."""
+        self.strain += _ALARM_GAIN * (min(abs(miss.deviations), _MOST_SURPRISE) ** 2 - self.strain)
+        same_side = [error for error in self.run if error * miss.error > 0]
+        self.run = [*same_side, miss.error] if abs(miss.deviations) > _STEP else []
+        if len(self.run) < _IN_A_ROW:
+            return 0.0
+        size, self.run = statistics.median(self.run), []
+        return size
+
+    @property
+    def alarmed(self) -> bool:
+        return self.strain > _ALARM
