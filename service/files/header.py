@@ -1,0 +1,237 @@
+"""Where a file's values start, and what the rows above them say: titles, groups, names and units."""
+
+import re
+from collections import Counter
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from softgauge.service.errors import BadInput
+from softgauge.service.files.dates import is_clock, is_date
+from softgauge.service.files.grid import HEAD_ROWS, Column, Grid, Sheet
+from softgauge.service.files.numbers import TYPED, is_number
+from softgauge.service.files.options import ReadOptions
+from softgauge.service.files.vocabulary import DRAW_TIME, TIME, UNIT, UNIT_TEXT, VALUE, is_a
+from softgauge.service.files.wording import listed, quoted
+
+Row = list[str]
+_TAG_LIKE = re.compile(r"(?=.*[A-Za-z])(?=.*\d)[!-~]+")
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell) or is_clock(cell)
+
+
+def tidy(name: str) -> str:
+    name = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", name).split())
+    return name.removesuffix(TYPED) if is_number(name) else name
+
+
+def too_many_fields(row: int, fields: int, expected: int, separator: str) -> BadInput:
+    comma = " A decimal comma or a thousands comma must be in quotes." if separator == "," else ""
+    return BadInput(
+        f"row {row} has {fields} fields where {expected} are expected, with {separator!r} between them.{comma} "
+        "If the separator is another, or there is one column, say so, as in --separator ';'"
+    )
+
+
+def distinct(names: list[str], notes: list[str]) -> list[str]:
+    """A name for every column, and no two the same."""
+    taken, result, renamed = set(names), dict[str, None](), []
+    for place, own in enumerate(names, 1):
+        name = stem = own or f"column{place}"
+        copy = 1
+        while name in result or (name != own and name in taken):
+            copy += 1
+            name = f"{stem}_{copy}"
+        result[name] = None
+        if own and name != own and not _names_time(own):
+            renamed.append(name)
+    if renamed:
+        notes.append(f"Columns that repeat a name are numbered: {listed(renamed)}.")
+    return list(result)
+
+
+def below_header(grid: Grid, options: ReadOptions, notes: list[str]) -> Sheet:
+    width = grid.cells.width
+    head = [row + [""] * (width - len(row)) for row in grid.head]
+    start = _first_row_of_values(head)
+    if options.header_row and start == 0 < options.header_row < len(head):
+        # Names that are all numbers look like values.
+        start = 0 if any(map(is_date, head[options.header_row - 1])) else options.header_row
+    body = grid.cells.slice(start)
+    used = [i for i in range(width) if any(row[i] for row in head[start:])] or [width - 1]
+    above = {i: [tidy(cell) for cell in _aligned(grid, i, start, used)] for i in range(start) if any(head[i])}
+    above = {i: row + [""] * (width - len(row)) for i, row in above.items()}
+    chosen = _row_of_names(above, used, options.header_row)
+    units = next((i for i in above if chosen is not None and i > chosen and _holds_units(above[i], True)), None)
+    units = units if units is not None else next((i for i in above if i != chosen and _holds_units(above[i])), None)
+    if chosen is None:
+        _check_single_name(grid, above, start)
+        names = [""] * width
+        notes.append("There is no header, so columns are named by their place: column1, column2 and so on.")
+    else:
+        _check_fields(grid, body, chosen, start)
+        names = _names(above, chosen, units)
+    if others := [i + 1 for i in above if i not in (chosen, units)]:
+        source = "" if chosen is None else f" The names are from row {chosen + 1}; --header-row chooses another."
+        notes.append(f"Above the values, and not read as values: row {', '.join(map(str, others[:10]))}.{source}")
+    columns = [
+        Column(name, cells, bool(own), _unit(own, "" if units is None else above[units][i]))
+        for i, (name, own, cells) in enumerate(zip(distinct(names, notes), names, body, strict=True))
+    ]
+    return Sheet(columns, np.arange(start + 1, len(grid.cells) + 1), grid.separator)
+
+
+def _names_time(cell: str) -> bool:
+    return is_a(TIME, cell) or is_a(DRAW_TIME, cell)
+
+
+def _first_row_of_values(head: list[Row]) -> int:
+    # A few columns tell as much as thousands do.
+    head = [row[:30] + row[30:][-10:] for row in head]
+    valued = {i: found for i, row in enumerate(head) if (found := [c for c, x in enumerate(row) if x and is_value(x)])}
+    if not valued:
+        raise BadInput(
+            f"it has no rows of numbers or times{f' in its first {HEAD_ROWS} rows' * (len(head) == HEAD_ROWS)}; "
+            f"it starts with {quoted(next((' '.join(row).strip() for row in head if any(row)), ''))}. "
+            "If its fields have an unusual separator, give --separator"
+        )
+    dated = Counter(c for i, found in valued.items() for c in found if is_date(head[i][c]))
+    time = next((c for c, count in dated.most_common(1) if count > len(valued) / 2), None)
+    usual = [
+        c for c, count in Counter(c for found in valued.values() for c in found).items() if count > len(valued) / 2
+    ]
+
+    def holds_values(i: int) -> bool:
+        if time is not None:
+            return is_date(head[i][time])
+        return not any(map(_names_time, head[i])) and 2 * len(valued[i]) >= sum(bool(head[i][c]) for c in usual)
+
+    def holds_names(i: int) -> bool:
+        cells = [head[i][c] for c in usual if c != time]
+        return i not in valued and all(cells) and len(set(cells)) == len(cells) and any(head[i])
+
+    rows = [i for i in valued if holds_values(i)] or list(valued)
+    start = rows[0]
+    if not any(map(holds_names, range(start))) or time is not None:
+        # Export details, such as "Interval,60", can look like values. The header comes below them.
+        later = [i for i in range(start, min(rows[-1], start + 30)) if holds_names(i) and len(usual) > 1]
+        earlier = [[cell for cell in head[i] if cell] for i in range(start)]
+        for i in later[:1]:
+            repeats = sorted(filter(None, head[i])) in map(sorted, earlier)
+            if not repeats and (
+                time is None
+                or (_names_time(head[i][time]) and not any(_names_time(head[j][time]) for j in range(start)))
+            ):
+                start = next(row for row in rows if row > i)
+    # Rows of values whose time is blank or mistyped are reported later, like any others.
+    while start - 1 in valued and time is not None and _lacks_only_its_time(head[start - 1], head[: start - 1], time):
+        start -= 1
+    return start
+
+
+def _lacks_only_its_time(row: Row, before: list[Row], time: int) -> bool:
+    has_header = any(any(earlier) for earlier in before)
+    return (
+        has_header
+        and (row[time][:1].isdigit() or not row[time])
+        and all(is_value(x) for c, x in enumerate(row) if x and c != time)
+    )
+
+
+def _aligned(grid: Grid, index: int, start: int, used: list[int]) -> Row:
+    """Mends a header that was written with another separator, or with one name for a date and its clock."""
+    row, first = grid.head[index], grid.head[start]
+    count = used[-1] + 1
+    if len(row) == 1 and count > 1 and not row[0].startswith("#"):
+        for mark in ",;\t ":
+            parts = row[0].split(mark)
+            if len(parts) == count + 1 and all(map(_names_time, parts[:2])):
+                return [" ".join(parts[:2]), *parts[2:]]
+            if len(parts) == count and (mark != " " or _names_time(parts[0])):
+                return parts
+    if len(row) == len(first) - 1 > 1 and is_date(first[0]) and is_clock(first[1]):
+        return [row[0], "", *row[1:]]
+    return [row[0].removeprefix("# "), *row[1:]]
+
+
+def _holds_units(row: Row, below_names: bool = False) -> bool:
+    cells = [cell for cell in row if cell and not _names_time(cell)]
+    if row[0] and is_a(UNIT, row[0]) and len(cells) > 1 and below_names:
+        return True
+    known = sum(bool(UNIT_TEXT.fullmatch(cell)) for cell in cells)
+    return known > 0 and known >= len(cells) * (1 / 3 if below_names else 3 / 4)
+
+
+def _row_of_names(above: dict[int, Row], used: list[int], given: int | None) -> int | None:
+    if given and given - 1 in above:
+        return given - 1
+    filled = {i: sum(bool(row[c]) for c in used) for i, row in above.items()}
+    wide = [i for i in above if filled[i] > 1 or (filled[i] == 1 and (len(used) == 1 or not above[i][used[0]]))]
+    variety = {i: len({above[i][c] for c in used} - {""}) for i in wide}
+
+    def merit(i: int) -> tuple[bool, bool, bool, bool, int]:
+        cells = [above[i][c] for c in used if above[i][c]]
+        tags = [cell for cell in cells if not _names_time(cell)]
+        return (
+            not _holds_units(above[i]) or i == wide[0],
+            variety[i] >= 0.8 * max(variety.values()) - (not above[i][used[0]]) * (len(used) > 2 or len(wide) > 1),
+            len(tags) < len(cells) and not (len(used) > 2 and all(is_a(VALUE, cell) for cell in tags)),
+            sum(bool(_TAG_LIKE.fullmatch(cell)) for cell in tags) > len(tags) / 2,
+            # Descriptions follow names, but a narrow file's export details come before them.
+            -i if len(used) > 2 else i,
+        )
+
+    return max(wide, key=merit, default=None)
+
+
+def _names(above: dict[int, Row], chosen: int, units: int | None) -> Row:
+    """The rows next to the names fill their blanks and tell their repeats apart, as under merged cells."""
+    upper, lower = (above.get(i, []) if i != units else [] for i in (chosen - 1, chosen + 1))
+    names, groups = list(above[chosen]), _spread(upper if sum(map(bool, upper)) > 1 else [])
+    if lower:
+        groups = _spread(names)
+        for c, name in enumerate(above[chosen]):
+            opens_group = c + 1 < len(names) and not above[chosen][c + 1] and lower[c + 1]
+            if lower[c] and (not name or opens_group) and not _names_time(name):
+                names[c] = lower[c]
+    repeats = Counter(names)
+    for c, name in enumerate(names):
+        if name and repeats[name] > 1 and groups and not _names_time(name):
+            other = lower[c] if lower and groups[c] == name else ""
+            names[c] = (
+                groups[c]
+                if is_a(VALUE, name) and groups[c]
+                else f"{name} {other}"
+                if groups[c] == name
+                else f"{groups[c]} {name}"
+            )
+    return [name.strip() for name in names]
+
+
+def _spread(row: Row) -> Row:
+    return list(accumulate(row, lambda last, cell: cell or last))
+
+
+def _unit(name: str, below: str) -> str:
+    if below:
+        return below[1:-1].strip() if below[0] in "([" and below[-1] in ")]" else below.strip("-")
+    found = re.search(r"\[([^\[\]]*[^\[\]\d][^\[\]]*)\]$", name) or re.search(r" \((.+)\)$", name)
+    return found[1] if found and (name.endswith("]") or UNIT_TEXT.fullmatch(found[1])) else ""
+
+
+def _check_fields(grid: Grid, body: pl.DataFrame, chosen: int, start: int) -> None:
+    """A value past the header's last field means that a separator has split a cell."""
+    fields = len(_aligned(grid, chosen, start, [len(grid.head[start]) - 1]))
+    for place in range(body.width, fields, -1) if grid.separator else ():
+        if len(extra := body.to_series(place - 1).str.contains(r"\S").arg_true()):
+            raise too_many_fields(start + extra[0] + 1, place, fields, grid.separator or "")
+
+
+def _check_single_name(grid: Grid, above: dict[int, Row], start: int) -> None:
+    """One name over "1,5" is a column with decimal commas as likely as a title over two columns."""
+    first = grid.head[start]
+    if grid.separator == "," and start - 1 in above and len(first) <= 2 and all(map(is_number, first)):
+        raise too_many_fields(start + 1, 2, 1, ",")

@@ -1,0 +1,111 @@
+"""Each row's time in UTC, and an account of the rows that have none."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from softgauge.core.arrays import Ints, Mask
+from softgauge.core.times import NEVER, format_duration
+from softgauge.service.errors import BadInput
+from softgauge.service.files.dates import WallTimes, read_wall_times
+from softgauge.service.files.grid import Sheet
+from softgauge.service.files.options import ReadOptions
+from softgauge.service.files.timing import TimeColumn, Timing
+from softgauge.service.files.wording import counted, quoted
+from softgauge.service.files.zones import in_utc, settled_by_order
+
+_SAYS_UTC = re.compile(r"(?<![a-z])(utc|gmt) ?([-+]\d{1,2}(:?\d\d)?)?(?![a-z])", re.IGNORECASE)
+_MOST_UNREAD = 0.2  # Past this share, the trouble is the format and not a few rows.
+
+
+def read_instants(
+    timing: Timing, blocks: list[Sheet], series: pl.Series | None, options: ReadOptions, notes: list[str]
+) -> tuple[list[Ints], Ints | None]:
+    """The times of each block's rows, NEVER where a row has none; and their arrivals."""
+    columns = timing.times + ([timing.arrival] if timing.arrival else [])
+    rows = blocks[0].rows
+
+    def place(index: int) -> str:
+        return f"row {rows[index % len(rows)]}, column {quoted(columns[index // len(rows)].name)}: "
+
+    # Read together, so that a date in one column can settle the order in another.
+    wall = read_wall_times(pl.concat([column.text for column in columns]), options.date_order, place)
+    found, assumed = [], False
+    for number, column in enumerate(columns):
+        start = number * len(rows)
+        own = WallTimes(wall.times[start : start + len(rows)], wall.zones.slice(start, len(rows)))
+        in_name = _SAYS_UTC.search(column.name)
+        zone = in_name[0] if in_name else options.timezone
+        early, late = in_utc(own, zone, lambda index, start=start: place(start + index))  # type: ignore[misc]
+        assumed |= not zone and bool((own.zones.is_null().to_numpy() & (own.times != NEVER)).any())
+        if column is timing.arrival:
+            found.append(_arrivals(late, found[0], rows, notes))
+        else:
+            found.append(settled_by_order(early, late, series))
+            _account_for(column, blocks[number], own.times, early, found[-1], notes)
+    if assumed:
+        notes.append("Times without a zone are read as UTC; --timezone names another.")
+    return found[: len(blocks)], found[-1] if timing.arrival else None
+
+
+def _account_for(time: TimeColumn, block: Sheet, wall: Ints, early: Ints, times: Ints, notes: list[str]) -> None:
+    if (times != NEVER).all():
+        return
+    unread = wall == NEVER
+    filled = np.zeros(len(wall), bool)
+    cells = block.only(unread).columns
+    filled[unread] = np.any([column.text.is_not_null().to_numpy() for column in cells], axis=0)
+    _check_repeated_header(block.only(filled))
+    timed = np.flatnonzero(~unread)
+    inside = filled & time.text.is_not_null().to_numpy()
+    inside[timed[-1] if len(timed) else len(wall) :] = False
+    if not len(timed) or inside.sum() > max(_MOST_UNREAD * len(timed), 3):
+        first = int(inside.argmax())
+        raise BadInput(
+            f"row {block.rows[first]}, column {quoted(time.name)}: {quoted(time.text[first] or '')} is not a time that "
+            f"can be read ({counted(int(inside.sum()), 'row')} like it). Write times as 2025-03-01 14:30:00, "
+            "or see --date-order and --time-column"
+        )
+    reasons: dict[str, Mask] = {
+        "with no time that can be read": filled,
+        "with a time that the clocks skipped (is --timezone right?)": ~unread & (early == NEVER),
+        "in the hour that came twice, where the order of rows does not tell which is meant (add the offset, as in +01:00)": (
+            early != NEVER
+        )
+        & (times == NEVER),
+    }
+    for reason, lost in reasons.items():
+        if lost.any():
+            shown = [f"row {block.rows[i]} ({quoted(time.text[int(i)] or '')})" for i in np.flatnonzero(lost)[:3]]
+            notes.append(
+                f"Set aside {counted(int(lost.sum()), 'row')} {reason}: {', '.join(shown)}{', ...' * (int(lost.sum()) > 3)}."
+            )
+
+
+def _check_repeated_header(untimed: Sheet) -> None:
+    """Exports that were pasted one below another must have the same columns."""
+    names = [column.name for column in untimed.columns if column.named]
+    texts = [column.text.head(1000).to_list() for column in untimed.columns if column.named]
+    for row, cells in zip(untimed.rows, zip(*texts, strict=True), strict=False):
+        if any(cell in names and cell != name for cell, name in zip(cells, names, strict=True)):
+            raise BadInput(
+                f"row {row} is a second header, with other columns than the first; save each table in its own file"
+            )
+
+
+def _arrivals(arrivals: Ints, drawn: Ints, rows: Ints, notes: list[str]) -> Ints:
+    known = (arrivals != NEVER) & (drawn != NEVER)
+    if (early := known & (arrivals < drawn)).any():
+        notes.append(
+            f"The arrival is before the draw time in {counted(int(early.sum()), 'row')}, first in row {rows[early.argmax()]}."
+        )
+    if (blank := ~known & (drawn != NEVER)).any():
+        # The longest delay, so that a backtest never learns a lab sooner than the plant could have.
+        delay = int((arrivals[known] - drawn[known]).max(initial=0))
+        notes.append(
+            f"No arrival time in {counted(int(blank.sum()), 'row')}, first in row {rows[blank.argmax()]}: "
+            f"the file's longest delay, {format_duration(delay)}, is used."
+        )
+        return np.where(blank, drawn + delay, arrivals)
+    return arrivals

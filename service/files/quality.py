@@ -1,0 +1,81 @@
+"""Columns that say whether the values beside them can be trusted."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from softgauge.core.events import ABSENT, BAD, GOOD, UNCERTAIN
+from softgauge.service.errors import BadInput
+from softgauge.service.files.grid import Column
+from softgauge.service.files.numbers import Numbers
+from softgauge.service.files.options import QualityScheme
+from softgauge.service.files.vocabulary import QUALITY, STATE, is_a, key
+from softgauge.service.files.wording import counted, listed, quoted
+
+_CODE = re.compile(r"-?\d{1,20}(\.0)?|0x[0-9a-f]{1,16}")
+_WORDS = {
+    GOOD: re.compile(r"good.*|ok|valid|true|yes|normal|approved|authori[sz]ed|final|released|complete.*|gut"),
+    UNCERTAIN: re.compile(r"uncertain.*|questionable|suspect|doubtful|substituted|stale"),
+    BAD: re.compile(r"bad.*|invalid|false|no|fault.*|failure|rejected|cancel+ed|withdrawn|void|schlecht"),
+}
+
+
+def quality_columns(columns: list[Column], scheme: QualityScheme | None, notes: list[str]) -> dict[str, Column]:
+    """In a file with a column per tag: each tag's quality column, by the tag's name."""
+    by_key, found, doubtful = {key(c.name): c for c in columns}, {}, []
+    for place, column in enumerate(columns):
+        name = re.sub(r"_\d+$", "", column.name)
+        suffixed = re.fullmatch(r"(.+?)[\W_]*(quality|status|validity)", name, re.IGNORECASE)
+        if suffixed and not is_a(QUALITY, name):
+            owner = by_key.get(key(suffixed[1])) or by_key.get(key(suffixed[1]) + "value")
+        else:
+            owner = columns[place - 1] if place and is_a(QUALITY, name) else None
+        if not owner or not (some := [cell.casefold() for cell in column.some()]):
+            continue
+        # Numbers may be a tag in their own right, such as a product's quality, and true may be a pump's status.
+        coded = all(_CODE.fullmatch(cell) for cell in some)
+        worded = any(cell.startswith(("good", "bad", "uncertain")) for cell in some)
+        if worded or (coded and scheme):
+            found[owner.name] = column
+        elif coded:
+            doubtful.append(column.name)
+    if doubtful:
+        notes.append(f"Read as tags: {listed(doubtful)}. If they hold quality codes, give --quality-scheme.")
+    return found
+
+
+def with_quality(numbers: Numbers, column: Column, scheme: QualityScheme | None, notes: list[str]) -> Numbers:
+    if scheme == QualityScheme.IGNORE:
+        return numbers
+    text = column.text.fill_null("good")
+    meanings = {cell: _meaning(cell, column, scheme) for cell in text.unique(maintain_order=True)}
+    if unknown := [cell for cell, meaning in meanings.items() if meaning is None]:
+        notes.append(
+            f"{quoted(column.name)} holds {listed(unknown)}, taken as uncertain; --quality-scheme ignore leaves it out."
+        )
+    codes = {cell: meaning or UNCERTAIN for cell, meaning in meanings.items()}
+    stated = text.replace_strict(codes, return_dtype=pl.UInt8).to_numpy()
+    quality = np.where((numbers.quality == ABSENT) & (stated != BAD), ABSENT, np.maximum(numbers.quality, stated))
+    if lowered := int((quality != numbers.quality).sum()):
+        notes.append(f"{quoted(column.name)} marks {counted(lowered, 'value')} as bad or uncertain.")
+    return Numbers(np.where(quality == BAD, np.nan, numbers.values), quality.astype(np.uint8))
+
+
+def _meaning(cell: str, column: Column, scheme: QualityScheme | None) -> int | None:
+    cell = cell.casefold()
+    if not _CODE.fullmatch(cell):
+        meaning = next((code for code, words in _WORDS.items() if words.fullmatch(cell)), None)
+        return meaning or (BAD if re.match(STATE, cell) else None)
+    code = int(cell, 16) if "x" in cell else int(cell.removesuffix(".0"))
+    match scheme:
+        case QualityScheme.OPC_DA:
+            return (BAD, UNCERTAIN, BAD, GOOD)[code >> 6 & 3]
+        case QualityScheme.OPC_UA:
+            return (GOOD, UNCERTAIN, BAD, BAD)[code >> 30 & 3]
+        case QualityScheme.ONE_IS_GOOD | QualityScheme.ZERO_IS_GOOD:
+            return GOOD if code == (scheme == QualityScheme.ONE_IS_GOOD) else BAD
+    raise BadInput(
+        f"column {quoted(column.name)} holds codes such as {cell}, and 0 is good in some systems and bad in others. "
+        f"Give --quality-scheme: {', '.join(QualityScheme)}"
+    )

@@ -1,0 +1,135 @@
+"""Files with a row per tag and time."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from softgauge.core.arrays import Ints
+from softgauge.core.times import NEVER
+from softgauge.service.errors import BadInput
+from softgauge.service.files.arranging import Entries
+from softgauge.service.files.grid import Column, Sheet
+from softgauge.service.files.header import tidy
+from softgauge.service.files.limits import check_shape
+from softgauge.service.files.numbers import is_number, read_numbers
+from softgauge.service.files.options import QualityScheme, ReadOptions
+from softgauge.service.files.quality import with_quality
+from softgauge.service.files.vocabulary import QUALITY, SWITCHES, TAG, UNIT, VALUE, is_a, key
+from softgauge.service.files.wording import counted, listed, quoted
+
+_SWITCHES = {
+    case(word): f"{level:.0f}" for word, level in SWITCHES.items() for case in (str.lower, str.title, str.upper)
+}
+_WINCC_MARKER = r"^\$RT_\w+\$$"
+
+
+@dataclass(frozen=True)
+class Stacking:
+    tags: pl.Series
+    """Each row's tag; null for a row that is of none."""
+    tag_columns: list[Column]
+    value: Column
+
+
+def find_stacking(sheet: Sheet, times: pl.Series, options: ReadOptions) -> Stacking | None:
+    """None for a file with a column per tag. `sheet` has no time columns."""
+    some = {column.name: column.some() for column in sheet.columns}
+    filled = [column for column in sheet.columns if some[column.name]]
+    numeric = [c for c in filled if sum(map(is_number, some[c.name])) > len(some[c.name]) / 4]
+    text = [
+        c
+        for c in filled
+        if c.name not in {n.name for n in numeric} and not is_a(QUALITY, c.name) and not is_a(UNIT, c.name)
+    ]
+    values = sheet.find(options.value_column) or [c for c in filled if is_a(VALUE, c.name)]
+    tags = declared = sheet.find(options.tag_column)
+    if not tags:
+        tags = [
+            c
+            for c in filled
+            if is_a(TAG, c.name) and (key(c.name).startswith("tag") or c.name in {t.name for t in text})
+        ]
+    others = [c for c in numeric if c.name not in {t.name for t in tags} and not is_a(QUALITY, c.name)]
+    repeats = bool(tags or text) and times.drop_nulls().n_unique() <= 0.75 * times.count()
+    if not declared and not values and not repeats:
+        return None
+    values = values or others
+    if not tags and len(values) == 1 and repeats:
+        tags = [c for c in text if 1 < c.text.n_unique() <= len(times) / 2 and c.name != values[0].name]
+    if not tags or not values or (len(values) > 1 and not declared and not any(is_a(VALUE, c.name) for c in values)):
+        return None
+    if len(values) > 1:
+        raise BadInput(
+            f"it has a row per tag, and {listed([c.name for c in values])} may each be the value; choose with --value-column"
+        )
+    if not declared and len(tags) > 1:
+        tags = [c for c in tags if c.text.drop_nulls().n_unique() > 1] or tags[-1:]
+        tags = [c for c in tags if key(c.name) in ("tag", "tagname")][:1] or tags
+        if len(tags) > 1:
+            raise BadInput(
+                f"it has a row per tag, and {listed([c.name for c in tags])} may each be the tag; choose with "
+                f"--tag-column, or join them, as in --tag-column {quoted(','.join(c.name for c in tags))}"
+            )
+    names = tags[0].text
+    for column in tags[1:]:
+        names = names + "/" + column.text
+    return Stacking(names, tags, values[0])
+
+
+def read_stacked(
+    sheet: Sheet, stacking: Stacking, times: Ints, arrivals: Ints | None, options: ReadOptions, notes: list[str]
+) -> Entries:
+    timed = times != NEVER
+    marker = stacking.tags.str.contains(_WINCC_MARKER).fill_null(False).to_numpy()
+    nameless = stacking.tags.is_null().to_numpy()
+    for lost, reason in ((marker, "that WinCC writes about itself, such as $RT_OFF$"), (nameless, "with no tag")):
+        if (lost := lost & timed).any():
+            notes.append(
+                f"Set aside {counted(int(lost.sum()), 'row')} {reason}, first row {sheet.rows[lost.argmax()]}."
+            )
+    kept = timed & ~marker & ~nameless
+    if not kept.any():
+        raise BadInput("no row has both a time and a tag")
+    sheet, names = sheet.only(kept), stacking.tags.filter(pl.Series(kept))
+    spellings = names.unique(maintain_order=True)
+    check_shape(1, len(spellings))
+    tags = list(dict.fromkeys(map(tidy, spellings)))
+    places = {tag: place for place, tag in enumerate(tags)}
+    codes = names.replace_strict({name: places[tidy(name)] for name in spellings}, return_dtype=pl.Int32)
+    (value,) = sheet.find(stacking.value.name)
+    notes.append(
+        f"It has a row per tag and time: tags from {listed([c.name for c in stacking.tag_columns])}, values from {quoted(value.name)}."
+    )
+    if value.cells.dtype == pl.String:  # Switches share the column with numbers.
+        value = replace(value, cells=value.cells.replace(_SWITCHES))
+    numbers = read_numbers([value], sheet.rows, sheet.separator, options, notes).get(value.name)
+    if numbers is None:
+        raise BadInput(
+            f"column {quoted(value.name)} holds text, such as {listed(value.some()[:3])}; choose another with --value-column"
+        )
+    rest, units = sheet.without([value, *stacking.tag_columns]), {}
+    is_wincc = [key(column.name) for column in (*stacking.tag_columns, value)] == ["varname", "varvalue"]
+    unused = []
+    for column in rest.columns:
+        if is_a(QUALITY, column.name):
+            ignored = options.quality_scheme == QualityScheme.IGNORE
+            scheme = QualityScheme.ONE_IS_GOOD if is_wincc and not ignored else options.quality_scheme
+            numbers = with_quality(numbers, column, scheme, notes)
+        elif is_a(UNIT, column.name):
+            units = _units(codes, column, tags)
+        elif column.some():
+            unused.append(column.name)
+    if unused:
+        notes.append(f"Set aside, as neither tag, time nor value: {listed(unused)}.")
+    return Entries(tags, codes.to_numpy(), times[kept], numbers, units, None if arrivals is None else arrivals[kept])
+
+
+def _units(codes: pl.Series, column: Column, tags: list[str]) -> dict[str, str]:
+    units: dict[str, str] = {}
+    for code, unit in pl.DataFrame({"tag": codes, "unit": column.text}).drop_nulls().unique(maintain_order=True).rows():
+        if units.setdefault(tags[code], unit).casefold() != unit.casefold():
+            raise BadInput(
+                f"{quoted(tags[code])} is given in both {quoted(units[tags[code]])} and {quoted(unit)}. Convert it to "
+                f"one unit, or keep the two apart by adding {quoted(column.name)} to --tag-column"
+            )
+    return units

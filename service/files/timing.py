@@ -1,0 +1,244 @@
+"""Which columns say when, and the text of each row's time, however it is spread over them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from softgauge.core.times import DAY, SECOND, parse_duration
+from softgauge.service.errors import BadInput
+from softgauge.service.files.dates import date_part, has_clock, is_clock, is_date
+from softgauge.service.files.grid import Column, Sheet
+from softgauge.service.files.numbers import is_number
+from softgauge.service.files.options import ReadOptions, TimeUnit
+from softgauge.service.files.vocabulary import ARRIVAL, DRAW_TIME, TIME, is_a, key
+from softgauge.service.files.wording import counted, listed, quoted
+
+_SERIAL_OF_1970 = 25569
+_SERIALS = (29221, 73051)  # 1980 to 2100, in a spreadsheet's days
+_UNIX_SECONDS = (3.2e8, 4.1e9)  # The same years
+_COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01]))(\d\d(?:\d\d){0,2})?$"
+_PARTS = ("year", "month", "day", "hour", "minute", "second")
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    columns: list[Column]
+    text: pl.Series
+
+    @property
+    def name(self) -> str:
+        return self.columns[0].name
+
+
+@dataclass(frozen=True)
+class Timing:
+    times: list[TimeColumn] = field(default_factory=list)
+    """None if the file counts in rows; several if each tag has its own."""
+    arrival: TimeColumn | None = None
+    spent: list[Column] = field(default_factory=list)
+    """Every column that holds times, used or not."""
+
+
+def find_timing(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Timing:
+    chosen, arrives = sheet.find(options.time_column), sheet.find(options.arrival_column)
+    found = _time_columns(sheet, chosen, arrives, options.time_unit, notes)
+    spent = [column for time in found for column in time.columns]
+    for option, columns in (("--time-column", chosen), ("--arrival-column", arrives)):
+        if (
+            columns
+            and not any(time.name == columns[0].name for time in found)
+            and (columns[0].some() or columns is chosen)
+        ):
+            raise BadInput(
+                f"{option}: column {quoted(columns[0].name)} holds no dates ({listed(columns[0].some()[:3])}). "
+                "If it counts seconds or the like, give --time-unit"
+            )
+    arrivals = (
+        [t for t in found if t.name == arrives[0].name]
+        if arrives
+        else [
+            t for t in found if is_a(ARRIVAL, t.name) and len(found) > 1 and not (chosen and t.name == chosen[0].name)
+        ]
+    )
+    arrival = arrivals[0] if arrivals else None
+    if len(arrivals) > 1:
+        raise BadInput(f"{listed([t.name for t in arrivals])} may each be the arrival; choose with --arrival-column")
+    found = [time for time in found if time is not arrival]
+    if not found:
+        if options.time_column:
+            notes.append(f"It has no column {quoted(options.time_column)}.")
+        return Timing(spent=spent + _unusable(sheet, notes))
+    if chosen:
+        times = [time for time in found if time.name == chosen[0].name]
+        if not times:
+            raise BadInput("--time-column and --arrival-column name the same column")
+    else:
+        times = found if _each_tag_has_its_own(sheet, found) else [_main(found)]
+    if unused := [time.name for time in found if not any(time is used for used in times)]:
+        notes.append(
+            f"Times are from {quoted(times[0].name)}. Set aside: {listed(unused)}; see --time-column and --arrival-column."
+        )
+    if arrival:
+        notes.append(f"Arrival times are from {quoted(arrival.name)}.")
+    return Timing(times, arrival, spent)
+
+
+def _says_when(name: str) -> bool:
+    name = re.sub(r"[_.]\d+$", "", name)
+    return is_a(TIME, name) or is_a(DRAW_TIME, name) or is_a(ARRIVAL, name)
+
+
+def _time_columns(
+    sheet: Sheet, chosen: list[Column], arrives: list[Column], unit: TimeUnit | None, notes: list[str]
+) -> list[TimeColumn]:
+    declared = {columns[0].name: columns[1:] for columns in (chosen, arrives) if columns}
+    some = {column.name: column.some(20) for column in sheet.columns}
+
+    def mostly(column: Column, test: Callable[[str], bool]) -> bool:
+        return sum(map(test, some[column.name])) > len(some[column.name]) / 2
+
+    clocks = {i: column for i, column in enumerate(sheet.columns) if mostly(column, is_clock)}
+    dated = {column.name for column in sheet.columns if mostly(column, is_date)}
+    found = []
+    for i, column in enumerate(sheet.columns):
+        if column.name in dated:
+            text = column.text
+        elif (
+            column.name in declared or (_says_when(column.name) and (not dated or is_a(ARRIVAL, column.name)))
+        ) and mostly(column, is_number):
+            if (counted_text := from_numbers(column.text, unit)) is None:
+                continue
+            text = counted_text
+            notes.append(
+                f"The numbers in {quoted(column.name)} are read as times: {some[column.name][0]} is {text.drop_nulls()[0]}."
+            )
+        else:
+            continue
+        clock = declared.get(column.name, [])[:1]
+        if not clock and not any(map(has_clock, Column("", text).some())):
+            near = [j for j in (i + 1, i - 1) if j in clocks] + [j for j in clocks if _says_when(clocks[j].name)]
+            clock = (
+                [clocks.pop(near[0])] if near else [c for c in sheet.columns if _is_clock_by_name(c, some[c.name])][:1]
+            )
+        found.append(TimeColumn([column, *clock], _joined(text, clock[0], notes) if clock else text))
+    return found or _from_parts(sheet)
+
+
+def _is_clock_by_name(column: Column, some: list[str]) -> bool:
+    """Beside a bare date: an hour such as 7, or a time such as 07.30 or 0730."""
+    pattern = (
+        r"\d{1,2}" if key(column.name) == "hour" else r"\d{1,2}\.\d\d|\d{4}|\d{6}" if is_a(TIME, column.name) else None
+    )
+    return bool(pattern and some and all(re.fullmatch(pattern, cell) for cell in some))
+
+
+def _joined(dates: pl.Series, clock: Column, notes: list[str]) -> pl.Series:
+    # A workbook may put a date of its own in front of a bare clock time.
+    times = clock.text.str.replace(r"^(?:1899|1900|1970)-\d\d-\d\d[ T]", "")
+    if carried := (dates.is_null() & times.is_not_null()).sum():
+        notes.append(f"The date above is used for {counted(int(carried), 'row')} with a clock time and no date.")
+    days = dates.unique().drop_nulls()
+    return dates.replace(days, date_part(days).fill_null(days)).forward_fill() + " " + times
+
+
+def _from_parts(sheet: Sheet) -> list[TimeColumn]:
+    by_key = {key(column.name): column for column in sheet.columns}
+    count = next((i for i, part in enumerate(_PARTS) if part not in by_key), len(_PARTS))
+    if count < 3:
+        return []
+    columns = [by_key[part] for part in _PARTS[:count]]
+    text, *rest = (column.text.str.strip_suffix(".0").str.zfill(2) for column in columns)
+    for mark, part in zip("-- ::", rest, strict=False):
+        text = text + mark + part
+    some = Column("", text).some()
+    return [TimeColumn(columns, text)] if sum(map(is_date, some)) > len(some) / 2 else []
+
+
+def from_numbers(text: pl.Series, unit: TimeUnit | None) -> pl.Series | None:
+    """Numbers as the text of times, if their size shows what they count. Other cells stay as they are."""
+    text = text.str.strip_suffix(".0")
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
+    if not len(known := numbers.drop_nulls()):
+        return None
+    if text.filter(numbers.is_not_null()).str.contains(_COMPACT).all():
+        return text.str.replace(_COMPACT, "${1} ${2}").str.strip_chars()
+    low, high = (float(known.quantile(share) or 0) for share in (0.01, 0.99))
+    per_second = next(
+        (n for n in (1, 10**3, 10**6, 10**9) if _UNIX_SECONDS[0] * n <= low and high < _UNIX_SECONDS[1] * n), 0
+    )
+    suffix = ""
+    if per_second:
+        whole, suffix = text.cast(pl.Int64, strict=False), "Z"
+        exact = whole // 1000 if per_second > SECOND else whole * (SECOND // per_second)
+        times = exact.fill_null(_whole(numbers * (SECOND / per_second)))
+    elif _SERIALS[0] <= low and high < _SERIALS[1] and not (unit and high - low > 3653):
+        times = _whole((numbers - _SERIAL_OF_1970) * (DAY // 1000)) * 1000
+        # A serial has few digits for the clock: times that are all whole seconds, to those digits, are made so.
+        digits = max(int(text.str.extract(r"[.,](\d+)").str.len_bytes().fill_null(0).to_numpy().max()), 5)
+        seconds = (times + SECOND // 2) // SECOND * SECOND
+        times = seconds if ((times - seconds).abs() <= DAY / 10**digits / 2 + 1000).all() else times
+    elif unit:
+        times, suffix = _whole(numbers * parse_duration(f"1{unit}")), "Z"
+    else:
+        return None
+    times = times.set(~times.is_between(-(10**16), 10**16).fill_null(False), None)
+    return (times.cast(pl.Datetime("us")).dt.to_string("%Y-%m-%d %H:%M:%S%.f") + suffix).fill_null(text)
+
+
+def _whole(numbers: pl.Series) -> pl.Series:
+    return numbers.round().cast(pl.Int64, strict=False)
+
+
+def _each_tag_has_its_own(sheet: Sheet, found: list[TimeColumn]) -> bool:
+    """As in time, value, time, value."""
+    names = [column.name for column in sheet.columns if column.named or column.some(1)]
+    own = {column.name for time in found for column in time.columns}
+    starts = [min(names.index(column.name) for column in time.columns) for time in found]
+    blocks = [names[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)]
+    return (
+        len(found) > 1
+        and all(set(block) - own for block in blocks)
+        and (
+            (starts[0] == 0 and len(set(map(len, blocks))) == 1)
+            or all(is_a(TIME, re.sub(r"[_.]?\d+$", "", t.name)) for t in found)
+        )
+        and not any(is_a(DRAW_TIME, time.name) for time in found)
+    )
+
+
+def _main(found: list[TimeColumn]) -> TimeColumn:
+    if all(time.text.equals(found[0].text) for time in found[1:]):
+        return found[0]
+    for kind in (DRAW_TIME, TIME):
+        named = [time for time in found if is_a(kind, time.name)]
+        named = [time for time in named if any(map(has_clock, Column("", time.text).some()))] or named
+        if len(named) == 1:
+            return named[0]
+    raise BadInput(
+        f"the columns {listed([time.name for time in found])} all hold times; choose with --time-column "
+        "and, for when labs became known, --arrival-column"
+    )
+
+
+def _unusable(sheet: Sheet, notes: list[str]) -> list[Column]:
+    """A column that claims to be the time must not pass for a tag, nor its loss go unnoticed."""
+    counters = []
+    for column in sheet.columns:
+        if not (_says_when(column.name) and (some := column.some())):
+            continue
+        if sum(map(is_number, some)) > len(some) / 2:
+            if column.text.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().is_sorted():
+                counters.append(column)
+                notes.append(
+                    f"{quoted(column.name)} is set aside: it has no dates. With --time-unit it gives the times."
+                )
+        elif not any(map(is_clock, some)):
+            row = sheet.rows[column.text.is_not_null().arg_true()[0]]
+            raise BadInput(
+                f"row {row}, column {quoted(column.name)}: {quoted(some[0])} is not a time that can be read. "
+                "Write times as 2025-03-01 14:30:00, or choose another column with --time-column"
+            )
+    notes.append("No column holds dates, so the file counts in rows.")
+    return counters
