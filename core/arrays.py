@@ -23,19 +23,24 @@ def _compile(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(function, **options))
 
 
-def compiled(function: Function) -> Function:
-    """Compile with strict IEEE arithmetic."""
+def allocating(function: Function) -> Function:
+    """Compile a function that makes arrays, or returns one."""
     return _compile(function)
 
 
+def compiled(function: Function) -> Function:
+    """Compile a function that does neither. With no references to count, it compiles and runs faster."""
+    return _compile(function, _nrt=False)
+
+
 def inner(function: Function) -> Function:
-    """For a function that only compiled code calls: it compiles much faster without a Python entry."""
-    return _compile(function, no_cpython_wrapper=True)
+    """Likewise, for a function that only compiled code calls."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def vectorised(function: Function) -> Function:
-    """Compile with leave to reorder sums, which dot products need to use SIMD."""
-    return _compile(function, fastmath={"reassoc", "contract"})
+    """Like `compiled`, with leave to reorder sums, which dot products need to use SIMD."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})
 
 
 def unliteral(number: int) -> int:

@@ -81,15 +81,13 @@ def append(factor: Floats, size: int, solved: Floats, pivot: float) -> None:
 
 
 @vectorised
-def remove(factor: Floats, size: int, position: int, solved: Floats) -> None:
+def remove(factor: Floats, size: int, position: int, solved: Floats, spike: Floats) -> None:
     """Delete one row and column of A by Givens rotations.
 
-    Each row of `solved` is a forward-solved vector, and stays one for the smaller matrix.
+    Each row of `solved` is a forward-solved vector, and stays one for the smaller matrix. `spike` is scratch.
     """
-    spike = np.empty(size)
     for j in range(position, size):
         spike[j] = factor[position, j]
-    carried = solved[:, position].copy()
     for i in range(position):
         row = factor[i, position:size]
         for j in range(len(row) - 1):
@@ -102,9 +100,9 @@ def remove(factor: Floats, size: int, position: int, solved: Floats) -> None:
             kept, spiked = old[j], rest[j]
             new[j] = cos * kept + sin * spiked
             rest[j] = cos * spiked - sin * kept
-        for k in range(len(carried)):
-            solved[k, i - 1] = cos * solved[k, i] + sin * carried[k]
-            carried[k] = cos * carried[k] - sin * solved[k, i]
+        for k in range(len(solved)):
+            carried, entry = solved[k, i - 1], solved[k, i]
+            solved[k, i - 1], solved[k, i] = cos * entry + sin * carried, cos * carried - sin * entry
 
 
 def packed(factor: Floats, size: int) -> Floats:

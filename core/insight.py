@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,7 @@ def gains(model: Model, features: Floats, time: int) -> Floats:
     return slopes
 
 
-def inputs(sensor: Sensor) -> list[dict[str, object]]:
+def inputs(sensor: Sensor) -> list[dict[str, Any]]:
     """Each input's latest value and state, its importance, and its gain with the plant at its typical point."""
     model, spec, history = sensor.desk.learning.model, sensor.spec, sensor.desk.history
     now, unknown = history.at(np.array([history.latest])), [None] * len(spec.inputs)

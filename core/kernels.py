@@ -13,7 +13,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from softgauge.core.arrays import Floats, compiled
+from softgauge.core.arrays import Floats, allocating, inner
 from softgauge.core.values import Value
 
 _SUM, _PRODUCT, _CONSTANT, _LINEAR, _POLYNOMIAL, _RBF, _EXPONENTIAL, _MATERN = range(8)
@@ -179,7 +179,7 @@ def _operands(combination: type[_Combined], *operands: Kernel | float) -> list[K
     return parts
 
 
-@compiled
+@inner
 def _evaluate_leaf(step: Floats, x: Floats, points: Floats, row: Floats) -> None:
     operation, gamma, count = int(step[0]), step[1], len(row)
     for j in range(count):
@@ -208,7 +208,7 @@ def _evaluate_leaf(step: Floats, x: Floats, points: Floats, row: Floats) -> None
             row[j] = math.exp(-r) * (1.0 + r if operation == _MATERN else 1.0)
 
 
-@compiled
+@allocating
 def kernel_row(program: Floats, x: Floats, points: Floats, count: int) -> Floats:
     """k(x, p) for the first `count` of `points`, which holds one point in each column."""
     stack = np.empty((len(program) // 2 + 1, count))
@@ -227,7 +227,7 @@ def kernel_row(program: Floats, x: Floats, points: Floats, count: int) -> Floats
     return row
 
 
-@compiled
+@allocating
 def kernel_matrix(program: Floats, queries: Floats, points: Floats, count: int) -> Floats:
     matrix = np.empty((len(queries), count))
     for i in range(len(queries)):

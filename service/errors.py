@@ -21,7 +21,9 @@ def field_errors(errors: Iterable[Mapping[str, Any]]) -> list[dict[str, str]]:
     for error in errors:
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part:.100}" for part in error["loc"])
         cause = _PLAINER.get(error["type"], error["msg"].removeprefix("Value error, "))
-        if error["type"] == "json_invalid":
+        if error["type"] in ("less_than", "greater_than") and isinstance(error["input"], float):
+            cause = f"must be {error['type'].replace('_', ' ')} {next(iter(error['ctx'].values())):g}"
+        elif error["type"] == "json_invalid":
             path, cause = "body", f"is not JSON ({error['ctx']['error']})"
         # A list whose only item is at fault is also reported as too short.
         elif error["type"] == "too_short" and any(other["field"].startswith(path.lstrip(".")) for other in found):

@@ -9,6 +9,7 @@ from softgauge.core.events import GOOD, Lab, Samples
 from softgauge.core.sensor import Sensor
 from softgauge.core.spec import Spec
 from softgauge.core.times import MINUTE, format_time
+from softgauge.service.clock import now
 
 START = 1_700_000_040_000_000
 TAGS = ["FI101", "PI102", "TI103"]
@@ -62,7 +63,10 @@ class Plant:
     def items(self, start, stop=None):
         """As JSON."""
         return [
-            {"time": format_time(self.time(row)), "values": dict(zip(self.tags, self.inputs[row].tolist(), strict=True))}
+            {
+                "time": format_time(self.time(row)),
+                "values": dict(zip(self.tags, self.inputs[row].tolist(), strict=True)),
+            }
             for row in range(start, start + 1 if stop is None else stop)
         ]
 
@@ -88,3 +92,30 @@ def trained(plant, rows=200, **extra):
 
 def outcome(sensor, id):
     return sensor.desk.ledger.by_id[id].verdict.outcome
+
+
+def recent_plant(rows, seed=0):
+    """Its last row is now."""
+    return Plant.simulate(rows, seed, (now() // MINUTE - rows + 1) * MINUTE)
+
+
+def lab_body(lab):
+    return {"time": format_time(lab.time), "value": lab.value}
+
+
+def post(service, plant, start, stop, names=("s",), every=4):
+    """Samples in small batches, each followed by a lab for its first row."""
+    for row in range(start, stop, every):
+        service.call("POST", "/v1/samples", plant.items(row, min(row + every, stop)))
+        for name in names:
+            service.call("PUT", f"/v1/sensors/{name}/labs/L{row}", lab_body(plant.lab(row)))
+
+
+def as_posted(plant, start, stop, every=4):
+    """The events that `post` makes."""
+    for row in range(start, stop, every):
+        yield from (plant.samples(row, min(row + every, stop)), plant.lab(row))
+
+
+def values_of(estimates):
+    return np.array([[item["value"], item["lower"], item["upper"]] for item in estimates], float)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import TypeAdapter
 
 from softgauge.core import cholesky
-from softgauge.core.arrays import Floats, compiled, enlarged
+from softgauge.core.arrays import Floats, allocating, compiled, enlarged
 from softgauge.core.kernels import RBF, AnyKernel, Kernel, kernel_matrix, kernel_row
 from softgauge.core.learners import svr_path as path
 from softgauge.core.learners.svr_path import BIAS, HELD, NOISE, TARGET, THETA, Dual
@@ -227,7 +227,7 @@ def _in_range(values: Floats) -> bool:
     return good
 
 
-@compiled
+@allocating
 def _admit(dual: Dual, program: Floats, points: Floats, x: Floats, y: float, ridge: float) -> bool:
     held = dual.sizes[HELD]
     for column in range(len(x)):
@@ -240,7 +240,7 @@ def _admit(dual: Dual, program: Floats, points: Floats, x: Floats, y: float, rid
     return True
 
 
-@compiled
+@allocating
 def _predict(program: Floats, queries: Floats, points: Floats, columns: Floats, held: int, scalars: Floats) -> Floats:
     values = np.empty(len(queries))
     for i in range(len(queries)):

@@ -35,7 +35,8 @@ SYNCED = 3  # θ as of the last `_sync`
 SIDE = 4  # The sign of θ for a margin sample, 0 for the others
 RATES = 5  # Scratch: how fast each margin θ moves, in the factor's order
 SLACKS = 6  # Scratch
-ROWS = 7
+SPIKE = 7  # Scratch
+ROWS = 8
 
 # The entries of Dual.scalars.
 BIAS, BOUND, EPSILON, SHIFT, NOISE = range(5)
@@ -124,7 +125,7 @@ def _join(dual: Dual, i: int, side: float, column: Floats) -> bool:
 def _leave(dual: Dual, position: int) -> None:
     size = dual.sizes[MARGIN]
     dual.columns[SIDE, dual.members[position]] = 0.0
-    cholesky.remove(dual.factor, size, position, dual.solved)
+    cholesky.remove(dual.factor, size, position, dual.solved, dual.columns[SPIKE])
     for k in range(position, size - 1):
         dual.members[k] = dual.members[k + 1]
     dual.sizes[MARGIN] -= 1
@@ -357,7 +358,7 @@ def settle(dual: Dual, checks: int, refresh: bool) -> bool:
     return False
 
 
-@compiled
+@inner
 def admit(dual: Dual, row: Floats, target: float) -> None:
     """Hold one more sample, at θ = 0. `row` is its row of Q, ending with its own diagonal."""
     new, columns = dual.sizes[HELD], dual.columns

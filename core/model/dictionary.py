@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from softgauge.core import cholesky
-from softgauge.core.arrays import Floats, compiled, enlarged, inner, unliteral
+from softgauge.core.arrays import Floats, allocating, enlarged, unliteral
 from softgauge.core.kernels import Kernel, kernel_row
 from softgauge.core.state import State
 
@@ -52,7 +52,7 @@ class Dictionary:
         cholesky.solve_forward(self._factor, size, column)
         cholesky.solve_backward(self._factor, size, column)
         self._dependence[: size - 1] = np.delete(self._dependence[:size] - column**2 / column[position], position)
-        cholesky.remove(self._factor, size, position, np.zeros((0, size)))
+        cholesky.remove(self._factor, size, position, np.zeros((0, size)), column)
         self._points[:, position : size - 1] = self._points[:, position + 1 : size]
         del self.ids[position]
 
@@ -73,7 +73,7 @@ class Dictionary:
         self._dependence = enlarged(self._dependence, capacity)
 
 
-@inner
+@allocating
 def _project(program: Floats, points: Floats, factor: Floats, size: int, x: Floats) -> tuple[Floats, float, float]:
     """R⁻ᵀk, k(x, x) and δ."""
     solved = kernel_row(program, x, points, size)
@@ -82,7 +82,7 @@ def _project(program: Floats, points: Floats, factor: Floats, size: int, x: Floa
     return solved, own, max(own - cholesky.dot(solved, solved), 0.0)
 
 
-@compiled
+@allocating
 def _deltas(program: Floats, points: Floats, factor: Floats, size: int, queries: Floats) -> Floats:
     deltas = np.empty(len(queries))
     for i in range(len(queries)):
@@ -90,7 +90,7 @@ def _deltas(program: Floats, points: Floats, factor: Floats, size: int, queries:
     return deltas
 
 
-@compiled
+@allocating
 def _add(
     program: Floats, points: Floats, factor: Floats, dependence: Floats, size: int, x: Floats, ridge: float
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from softgauge.core.arrays import Codes, Floats, Ints, compiled, enlarged, inner
+from softgauge.core.arrays import Codes, Floats, Ints, allocating, enlarged, inner
 from softgauge.core.events import ABSENT, BAD
 from softgauge.core.signals import screen
 from softgauge.core.signals.screen import LOST_ROWS, VALUE, Rules
@@ -227,7 +227,7 @@ def _merge(table: _Table, row: int, time: int, values: Floats, quality: Codes) -
     return bool(changed)
 
 
-@compiled
+@allocating
 def _absorb(
     table: _Table, rules: Rules, times: Ints, values: Floats, quality: Codes, fresh: Rows
 ) -> tuple[int, int, int]:
@@ -271,7 +271,7 @@ def _absorb(
     return issued, new_times, repaired_from
 
 
-@compiled
+@allocating
 def _look_up(table: _Table, rules: Rules, rows: Rows) -> None:
     state = np.empty(table.state.shape)
     for index in range(len(rows.times)):

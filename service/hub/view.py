@@ -41,7 +41,7 @@ class View:
             latest=sensor.latest,
             revision=sensor.revision,
             **sensor.counts,
-            outcomes=dict(+ledger.outcomes),
+            outcomes={str(outcome): count for outcome, count in ledger.outcomes.items() if count},
             announced=dict(ledger.announced),
             frozen=sensor.desk.frozen,
             warming_up=learning.warming_up,

@@ -9,13 +9,7 @@ from sklearn.svm import SVR
 from softgauge.core import RBF, Exponential, Linear, OnlineSVR, Polynomial, state
 from softgauge.core.learners import svr_path
 
-KERNELS = [
-    RBF(gamma=0.05),
-    RBF(gamma=2),
-    Linear(),
-    Polynomial(gamma=0.3),
-    0.5 * Linear() + RBF() * Exponential(),
-]
+KERNELS = [RBF(gamma=0.05), RBF(gamma=2), Linear(), Polynomial(gamma=0.3), 0.5 * Linear() + RBF() * Exponential()]
 
 
 def plant(kind, rng, rows=70, width=3):
@@ -193,9 +187,7 @@ def test_a_bad_sample_is_refused_and_changes_nothing(x, y, cause):
     assert state.encode(model.state()) == before
 
 
-@pytest.mark.parametrize(
-    "setting", [{"C": 0}, {"C": math.inf}, {"epsilon": -1}, {"ridge": math.nan}, {"budget": 0}]
-)
+@pytest.mark.parametrize("setting", [{"C": 0}, {"C": math.inf}, {"epsilon": -1}, {"ridge": math.nan}, {"budget": 0}])
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=f"^{next(iter(setting))} must"):
         OnlineSVR(**setting)

@@ -1,0 +1,115 @@
+"""Real servers on loopback, started and stopped by tests and benchmarks."""
+
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import redis
+
+SOFTGAUGE = str(Path(sys.executable).with_name("softgauge"))
+DURABLE = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=30, what="the condition"):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{what} did not come about in {seconds} s")
+        time.sleep(0.03)
+    return result
+
+
+class Process:
+    def __init__(self, command, log, **options):
+        self.command, self.log, self.options, self.process = command, Path(log), options, None
+
+    def spawn(self):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, **self.options)
+        return self
+
+    def start(self):
+        self.spawn()
+        wait_for(lambda: self.process.poll() is not None or self.ready(), 120, f"{self.command[0]} being ready")
+        if self.process.poll() is not None:
+            raise RuntimeError(self.log.read_text())
+        return self
+
+    def ready(self):
+        raise NotImplementedError
+
+    def send(self, number):
+        self.process.send_signal(number)
+
+    def kill(self, number=signal.SIGKILL):
+        if self.process:
+            self.process.send_signal(number)
+            return self.process.wait(30)
+        return None
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *error):
+        self.kill()
+
+
+class RedisServer(Process):
+    def __init__(self, folder, settings=DURABLE):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis(port=self.port, host="127.0.0.1", retry=None)
+        where = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(folder)]
+        super().__init__([shutil.which("redis-server"), *where, *settings], Path(folder) / "redis.log")
+
+    def ready(self):
+        try:
+            return self.client.ping()
+        except redis.AuthenticationError:
+            return True
+        except redis.RedisError:
+            return False
+
+
+class Service(Process):
+    def __init__(self, folder, store=None, *arguments, verify=None, **options):
+        self.port, self.store = free_port(), store or f"sqlite:///{folder}/store.db"
+        self.url = f"{'https' if verify else 'http'}://127.0.0.1:{self.port}"
+        self.stream_url = f"ws://127.0.0.1:{self.port}/v1/stream"
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=verify or False)
+        command = [SOFTGAUGE, "serve", "--port", str(self.port), "--store", self.store, *map(str, arguments)]
+        super().__init__(command, Path(folder) / f"service-{self.port}.log", **options)
+
+    def status(self, path):
+        try:
+            return self.http.get(path).status_code
+        except httpx.TransportError:
+            return None
+
+    def ready(self):
+        return self.status("/readyz") == 200
+
+    def call(self, method, path, body=None, **options):
+        response = self.http.request(method, path, json=body, **options)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def get(self, path, **params):
+        return self.call("GET", path, params=params or None)
+
+    def history(self, name, series="estimates"):
+        return self.get(f"/v1/sensors/{name}/{series}", limit=100_000)["items"]
+
+
+def run(*arguments, **options):
+    return subprocess.run([SOFTGAUGE, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)

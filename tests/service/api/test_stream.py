@@ -1,0 +1,54 @@
+import json
+import socket
+
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from tests.plants import lab_body, post, recent_plant, spec
+
+
+def test_each_message_gets_its_reply_in_order(service):
+    plant = recent_plant(100)
+    service.call("PUT", "/v1/sensors/s", spec())
+    with connect(service.stream_url, proxy=None, max_queue=None) as stream:
+        for row in range(100):
+            stream.send("not JSON" if row == 50 else json.dumps(plant.items(row)))
+        replies = [json.loads(stream.recv(10)) for _ in range(100)]
+    assert replies.pop(50)["status"] == 422
+    assert [reply["estimates"] for reply in replies] == [[item] for item in service.history("s")]
+    assert replies[-1] == service.call("POST", "/v1/samples", plant.items(99))
+
+
+def test_a_subscriber_gets_estimates_and_lab_outcomes(service):
+    plant = recent_plant(10)
+    for name in ("s", "other"):
+        service.call("PUT", f"/v1/sensors/{name}", spec())
+    with connect(f"{service.stream_url}?subscribe=s", proxy=None) as stream:
+        service.call("POST", "/v1/samples", plant.items(0, 2))
+        lab = service.call("PUT", "/v1/sensors/s/labs/a", lab_body(plant.lab(0)))
+        pushed = [json.loads(stream.recv(10)) for _ in range(3)]
+    assert pushed == [*({"type": "estimate", **item} for item in service.history("s")), {"type": "lab", **lab}]
+
+
+def test_subscribing_to_an_unknown_sensor_is_refused(service):
+    with pytest.raises(InvalidStatus) as refusal:
+        connect(f"{service.stream_url}?subscribe=typo", proxy=None)
+    assert b"no sensor 'typo'" in refusal.value.response.body
+
+
+def test_a_stalled_subscriber_is_dropped_and_holds_up_nobody(service):
+    plant, url = recent_plant(160_000), f"{service.stream_url}?subscribe=s"
+    service.call("PUT", "/v1/sensors/s", spec())
+    post(service, plant, 0, 8)
+    narrow = socket.socket()
+    narrow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    narrow.connect(("127.0.0.1", service.port))
+    with connect(url, sock=narrow, max_queue=1, compression=None, close_timeout=0) as stalled:
+        for row in range(8, 160_000, 20_000):
+            assert not service.call("POST", "/v1/samples", plant.items(row, min(row + 20_000, 160_000)))["rejected"]
+        with connect(url, proxy=None) as lively:
+            service.call("PUT", "/v1/sensors/s/labs/a", lab_body(plant.lab(159_999)))
+            assert json.loads(lively.recv(10))["id"] == "a"
+        with pytest.raises(ConnectionClosed):
+            [stalled.recv(10) for _ in range(100_000)]
