@@ -27,16 +27,6 @@ class Entries:
     arrivals: Ints | None = None
 
 
-def side_by_side(numbers: dict[str, Numbers], times: Ints, units: dict[str, str]) -> Table:
-    values, quality = (
-        np.ascontiguousarray(
-            pl.DataFrame({str(i): column for i, column in enumerate(columns)}).to_numpy(order="c", writable=True)
-        )
-        for columns in ([n.values for n in numbers.values()], [n.quality for n in numbers.values()])
-    )
-    return Table(list(numbers), times, values, quality, units=units)
-
-
 def in_order(table: Table, notes: list[str]) -> Table:
     steps = np.diff(table.times)
     if (steps > 0).all():

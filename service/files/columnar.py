@@ -5,62 +5,62 @@ from dataclasses import replace
 import numpy as np
 
 from softgauge.core.arrays import Ints
+from softgauge.core.events import ABSENT
 from softgauge.core.times import NEVER
 from softgauge.service.errors import BadInput
-from softgauge.service.files.arranging import Entries, side_by_side
+from softgauge.service.files.arranging import Entries
 from softgauge.service.files.grid import Column, Sheet
 from softgauge.service.files.numbers import Numbers, read_numbers
 from softgauge.service.files.options import ReadOptions
-from softgauge.service.files.quality import quality_columns, with_quality
+from softgauge.service.files.quality import apply_quality, quality_columns
 from softgauge.service.files.table import Table
 from softgauge.service.files.vocabulary import TOTAL, is_a
 from softgauge.service.files.wording import counted, quoted
+
+_NUMERIC = r"^[^A-Za-z0-9]*[0-9][^a-df-zA-DF-Z]*$"
 
 
 def read_timed(sheet: Sheet, times: Ints, arrivals: Ints | None, options: ReadOptions, notes: list[str]) -> Table:
     timed = times != NEVER
     if not timed.any():
         raise BadInput(f"no row has a time that can be used. {' '.join(notes)}")
-    numbers = _tags(sheet.only(timed), options, notes)
-    table = side_by_side(numbers, times[timed], _units(sheet, numbers))
-    return replace(table, arrivals=None if arrivals is None else arrivals[timed])
+    tags, numbers = _tags(sheet.only(timed), options, notes)
+    arrivals = None if arrivals is None else arrivals[timed]
+    return Table(tags, times[timed], numbers.values, numbers.quality, False, arrivals, _units(sheet, tags))
 
 
 def read_paired(blocks: list[Sheet], times: list[Ints], options: ReadOptions, notes: list[str]) -> Entries:
     notes.append(f"It has {len(blocks)} time columns, each for the columns to its right.")
     sheet = replace(blocks[0], columns=[column for block in blocks for column in block.columns])
     when = {column.name: own for block, own in zip(blocks, times, strict=True) for column in block.columns}
-    numbers = _tags(sheet, options, notes)
-    timed = {tag: when[tag] != NEVER for tag in numbers}
-    return Entries(
-        list(numbers),
-        np.repeat(np.arange(len(numbers)), [int(kept.sum()) for kept in timed.values()]),
-        np.concatenate([when[tag][kept] for tag, kept in timed.items()]),
-        Numbers(
-            np.concatenate([numbers[tag].values[kept] for tag, kept in timed.items()]),
-            np.concatenate([numbers[tag].quality[kept] for tag, kept in timed.items()]),
-        ),
-        _units(sheet, numbers),
-    )
+    tags, numbers = _tags(sheet, options, notes)
+    moments = np.column_stack([when[tag] for tag in tags])
+    rows, codes = np.nonzero((moments != NEVER) & (numbers.quality != ABSENT))
+    if not len(rows):
+        raise BadInput(f"no row has both a time and a value. {' '.join(notes)}")
+    found = Numbers(numbers.values[rows, codes], numbers.quality[rows, codes])
+    return Entries(tags, codes, moments[rows, codes], found, _units(sheet, tags))
 
 
 def read_timeless(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Table:
     sheet = _only_samples(sheet, notes)
-    numbers = _tags(sheet, options, notes)
-    return replace(side_by_side(numbers, np.arange(len(sheet.rows)), _units(sheet, numbers)), counts_in_rows=True)
+    if not len(sheet.rows):
+        raise BadInput("it has no rows of values")
+    tags, numbers = _tags(sheet, options, notes)
+    return Table(tags, np.arange(len(sheet.rows)), numbers.values, numbers.quality, True, None, _units(sheet, tags))
 
 
-def _tags(sheet: Sheet, options: ReadOptions, notes: list[str]) -> dict[str, Numbers]:
+def _tags(sheet: Sheet, options: ReadOptions, notes: list[str]) -> tuple[list[str], Numbers]:
     has_header = any(column.named for column in sheet.columns)
     columns = [c for c in sheet.columns if c.named or (c.text.count() and not (has_header and _numbers_rows(c, notes)))]
     qualities = quality_columns(columns, options.quality_scheme, notes)
-    columns = replace(sheet, columns=columns).without(list(qualities.values())).columns
-    numbers = read_numbers(columns, sheet.rows, sheet.separator, options, notes)
-    if not numbers:
-        raise BadInput(f"no column holds numbers. {' '.join(notes)}".strip())
-    for tag in numbers.keys() & qualities.keys():
-        numbers[tag] = with_quality(numbers[tag], qualities[tag], options.quality_scheme, notes)
-    return numbers
+    tags, numbers = read_numbers(replace(sheet, columns=columns).without(list(qualities.values())), options, notes)
+    for place, tag in enumerate(tags):
+        if tag in qualities:
+            apply_quality(
+                numbers.values[:, place], numbers.quality[:, place], qualities[tag], options.quality_scheme, notes
+            )
+    return tags, numbers
 
 
 def _numbers_rows(column: Column, notes: list[str]) -> bool:
@@ -72,8 +72,8 @@ def _numbers_rows(column: Column, notes: list[str]) -> bool:
     return True
 
 
-def _units(sheet: Sheet, numbers: dict[str, Numbers]) -> dict[str, str]:
-    return {column.name: column.unit for column in sheet.columns if column.unit and column.name in numbers}
+def _units(sheet: Sheet, tags: list[str]) -> dict[str, str]:
+    return {column.name: column.unit for column in sheet.columns if column.unit and column.name in tags}
 
 
 def _only_samples(sheet: Sheet, notes: list[str]) -> Sheet:
@@ -86,9 +86,7 @@ def _only_samples(sheet: Sheet, notes: list[str]) -> Sheet:
         return sheet
     texts = [column.text for column in sheet.only(doubtful).columns]
     filled = np.sum([text.is_not_null().to_numpy() for text in texts], axis=0)
-    numeric = np.any(
-        [text.str.contains(r"^\W*[0-9][^a-df-zA-DF-Z]*$").fill_null(False).to_numpy() for text in texts], axis=0
-    )
+    numeric = np.any([text.str.contains(_NUMERIC).fill_null(False).to_numpy() for text in texts], axis=0)
     labels = texts[0].fill_null("")
     label = labels.is_in([x for x in labels.tail(20) if is_a(TOTAL, x)] + [first.name]).to_numpy()
     holds_numbers, empty, foreign = ~doubtful, np.zeros_like(doubtful), np.zeros_like(doubtful)
@@ -99,7 +97,8 @@ def _only_samples(sheet: Sheet, notes: list[str]) -> Sheet:
     foreign[end:] |= footer[end:]
     if foreign.any():
         notes.append(
-            f"Set aside {counted(int(foreign.sum()), 'row')} of totals, names or remarks, first row {sheet.rows[foreign.argmax()]}."
+            f"Set aside {counted(int(foreign.sum()), 'row')} of totals, names or remarks, "
+            f"first row {sheet.rows[foreign.argmax()]}."
         )
     if inside := int(empty[:end].sum()):
         notes.append(f"Not counted as samples: {counted(inside, 'empty row')}, first row {sheet.rows[empty.argmax()]}.")

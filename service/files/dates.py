@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-import numpy as np
 import polars as pl
 
 from softgauge.core.arrays import Ints
@@ -35,22 +34,31 @@ _MONTHS = (
 )
 # These patterns serve both Python's engine and the one in polars.
 _WORD = "[A-Za-zÀ-ÿ]{3,10}"
-_DATE = (
-    "[0-9]{4}[-/.年] ?[0-9]{1,2}[-/.月] ?[0-9]{1,2}日?|[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?(?:[0-9]{4}|[0-9]{2})"
-    f"|[0-9]{{1,4}}(?:st|nd|rd|th)?[-/. ]*{_WORD}[-/., ]*[0-9]{{2,4}}|{_WORD}[-/. ]+[0-9]{{1,2}}(?:st|nd|rd|th)?[-/, ]+[0-9]{{2,4}}"
-    "|[12][0-9]{3}[01][0-9][0-3][0-9]"
+_DAY = "[0-9]{1,2}(?:st|nd|rd|th)?"
+_DATE = "|".join(
+    [
+        "[0-9]{4}[-/.年] ?[0-9]{1,2}[-/.月] ?[0-9]{1,2}日?",
+        "[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?(?:[0-9]{4}|[0-9]{2})",
+        f"(?:{_DAY}|[0-9]{{4}})[-/. ]*{_WORD}[-/., ]*(?:[0-9]{{4}}|[0-9]{{2}})",
+        f"{_WORD}[-/. ]+{_DAY}[-/, ]+(?:[0-9]{{4}}|[0-9]{{2}})",
+        "[12][0-9]{3}[01][0-9][0-3][0-9]",
+    ]
 )
 _CLOCK = (
-    "(?P<hour>[0-9]{1,2})(?:[:.h]?(?P<minute>[0-9]{2})(?:[:.]?(?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]{1,9}))?)?)?"
+    "(?P<hour>[0-9]{1,2})"
+    "(?:[:.h]?(?P<minute>[0-9]{2})(?:[:.]?(?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]{1,9}))?)?)?"
     " ?(?:(?P<half>[AaPp])[.]? ?[Mm][.]?)?"
-    " ?(?P<zone>(?:UTC|GMT)? ?[-+][0-9]{1,2}(?::?[0-9]{2})?|[A-Z]{1,5})?(?: [A-Z]{3,5}|\\[[A-Za-z_/]+\\])?"
+    " ?(?P<zone>(?:UTC|GMT)? ?[-+][0-9]{1,2}(?::?[0-9]{2})?|z|[A-Z]{1,5})?(?: [A-Z]{3,5}|\\[[A-Za-z_/]+\\])?"
 )
-_MOMENT = f"^(?:{_WORD}[.]?,? )??(?P<date>{_DATE})(?:(?:T|,? +|[_:-]){_CLOCK})?$"
+_AFTER_DATE = f"(?:(?:[Tt]|,? +|[_:-]){_CLOCK})?$"
+_DATE_FIRST = f"^(?:{_WORD}[.]?,? )??(?P<date>{_DATE})"  # A weekday may come before it.
+_MOMENT = _DATE_FIRST + _AFTER_DATE
 _IS_MOMENT = re.compile(_MOMENT)
-_IS_CLOCK = re.compile(
-    rf"(?=[0-9]{{1,2}}(?:[:h][0-9]{{2}}|\.[0-9]{{2}}\.[0-9]{{2}}| ?[AaPp][Mm]))(?!.*-\d\d?:\d\d$(?<!:\d\d:\d\d-\d\d:\d\d)){_CLOCK}"
-)
+# Unlike a number, and unlike a span such as 21:00-21:30.
+_IS_CLOCK = re.compile(rf"(?=\d\d?(?:[:h]\d\d|\.\d\d\.\d\d| ?[AaPp][Mm]))(?!\d\d?:\d\d ?-){_CLOCK}")
 _EPOCH = date(1970, 1, 1).toordinal()
+_MOST_CUTS = 3  # 1/1/2025, 1/10/2025 and 10/10/2025
+_WORTH_CUTTING = 1000
 _YEARS = range(1900, 2200)
 
 
@@ -64,7 +72,7 @@ class WallTimes:
 
 def is_date(cell: str) -> bool:
     """With or without a clock time. Eight bare digits are a number unless their column's name says otherwise."""
-    found = len(cell) < 80 and not cell.isdigit() and _IS_MOMENT.match(cell)
+    found = len(cell) < 80 and not cell.isdigit() and _IS_MOMENT.match(" ".join(cell.strip('"').split()))
     return bool(found and _readings(found["date"]))
 
 
@@ -85,33 +93,63 @@ def date_part(text: pl.Series) -> pl.Series:
 
 
 def read_wall_times(text: pl.Series, order: DateOrder | None, place: Place) -> WallTimes:
+    parts = _dates_and_clocks(text)
+    dates = parts["date"]
+    days = _days(
+        dates.unique(maintain_order=True).drop_nulls().to_list(), order, lambda day: place(dates.index_of(day) or 0)
+    )
+    day = dates.replace_strict(
+        pl.Series(list(days), dtype=pl.String), list(days.values()), default=None, return_dtype=pl.Int64
+    )
+    return WallTimes((day * DAY + parts["clock"]).fill_null(NEVER).to_numpy(writable=True), parts["zone"])
+
+
+def _dates_and_clocks(text: pl.Series) -> pl.DataFrame:
+    """The patterns are the costly step, and a year has few different dates and few different clock times.
+
+    So cells are cut where the dates usually end, and the patterns see each piece once.
+    """
+    pieces, missed = [], text.to_frame("text").with_row_index().drop_nulls()
+    for _ in range(_MOST_CUTS):
+        if len(missed) < _WORTH_CUTTING or not (found := _IS_MOMENT.match(missed["text"][len(missed) // 2])):
+            break
+        cut, cells = found.end("date"), missed["text"]
+        dates = _each_once(cells.str.head(cut), lambda own: own.str.extract(_DATE_FIRST + "$").to_frame("date"))
+        read = dates.hstack(_each_once(cells.str.slice(cut), _clocks)).with_columns(missed["index"])
+        fits = read["date"].is_not_null() & read["clock"].is_not_null()
+        if fits.all() and len(read) == len(text):
+            return read
+        pieces.append(read.filter(fits))
+        missed = missed.filter(~fits)
+    pieces.append(_each_once(missed["text"], _whole_moments).with_columns(missed["index"]))
+    every = text.to_frame().with_row_index().select("index")
+    return every.join(pl.concat(pieces), on="index", how="left", maintain_order="left")
+
+
+def _each_once(text: pl.Series, read: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
+    spellings = text.unique()
+    return read(spellings)[text.cast(pl.Enum(spellings)).to_physical()]
+
+
+def _whole_moments(text: pl.Series) -> pl.DataFrame:
     text = text.str.replace_many(["\xa0", "\u202f", '"'], [" ", " ", ""])
-    # A file with a row per tag repeats each time, and the pattern is the costly step.
-    spellings = text.unique(maintain_order=True).drop_nulls()
-    parts = spellings.str.extract_groups(_MOMENT).struct.unnest()
+    parts = text.str.extract_groups(_MOMENT).struct.unnest()
+    return parts.select("date", _clock(), "zone")
 
-    def place_of(day: str) -> str:
-        return place(text.index_of(spellings[parts["date"].index_of(day) or 0]) or 0)
 
-    days = _days(parts["date"].unique(maintain_order=True).drop_nulls().to_list(), order, place_of)
+def _clocks(text: pl.Series) -> pl.DataFrame:
+    parts = text.str.extract_groups(f"^(?P<whole>{_AFTER_DATE})").struct.unnest()
+    return parts.select(pl.when(pl.col("whole").is_not_null()).then(_clock()).alias("clock"), "zone")
+
+
+def _clock() -> pl.Expr:
+    """Microseconds since midnight, from the groups of the pattern."""
     hour, minute, second = (pl.col(part).cast(pl.Int64).fill_null(0) for part in ("hour", "minute", "second"))
     fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
-    half = pl.col("half").str.to_lowercase()
-    hours = pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "p").cast(pl.Int64))
-    clock = hours * HOUR + minute * MINUTE + second * SECOND + fraction
-    day = (
-        pl.col("date").replace_strict(list(days), list(days.values()), default=None, return_dtype=pl.Int64)
-        if days
-        else pl.lit(None, pl.Int64)
-    )
-    read = parts.select(
-        time=pl.when((minute < 60) & (second <= 60) & (clock <= DAY)).then(day * DAY + clock), zone="zone"
-    )
-    if len(spellings) < len(text):
-        read = text.to_frame("text").join(
-            read.with_columns(text=spellings), on="text", how="left", maintain_order="left"
-        )
-    return WallTimes(read["time"].fill_null(NEVER).to_numpy().astype(np.int64), read["zone"])
+    afternoon = (pl.col("half").str.to_lowercase() == "p").cast(pl.Int64)
+    hour = pl.when(afternoon.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * afternoon)
+    clock = hour * HOUR + minute * MINUTE + second * SECOND + fraction
+    return pl.when((minute < 60) & (second <= 60) & (clock <= DAY)).then(clock).alias("clock")
 
 
 def _days(dates: list[str], given: DateOrder | None, place_of: Callable[[str], str]) -> dict[str, int]:
@@ -135,6 +173,8 @@ def _days(dates: list[str], given: DateOrder | None, place_of: Callable[[str], s
             f"{place_of(odd)}{quoted(odd)} and {quoted(other)} have day and month in different orders. "
             "Correct them, or give --date-order to set aside the rows that do not fit it"
         )
+    if len(possible) == 1:
+        _check_half_converted(readings, possible[0], place_of)
     if given in possible:
         return days[given]
     # With two-digit years, taking the day for the year scatters the dates over decades.
@@ -148,6 +188,32 @@ def _days(dates: list[str], given: DateOrder | None, place_of: Callable[[str], s
             choices = " or ".join(f"{date.fromordinal(found[o] + _EPOCH)} (--date-order {o})" for o in possible)
             raise BadInput(f"{place_of(text)}{quoted(text)} may be {choices}, and no other date settles it")
     return days[possible[0]]
+
+
+def _check_half_converted(
+    readings: dict[str, dict[DateOrder, int]], order: DateOrder, place_of: Callable[[str], str]
+) -> None:
+    """A spreadsheet set to the other order turns days 1 to 12 into wrong dates, and leaves the rest as text."""
+    days = {text: date.fromordinal(found[order] + _EPOCH) for text, found in readings.items()}
+    converted = {text: day for text, day in days.items() if text[:4].isdigit()}
+    left = [day for text, day in days.items() if text not in converted]
+    if (
+        len(converted) < 2
+        or not left
+        or min(day.day for day in left) <= 12
+        or max(d.day for d in converted.values()) > 12
+    ):
+        return
+    as_saved, swapped = (
+        [*converted.values(), *left],
+        [*(date(d.year, d.day, d.month) for d in converted.values()), *left],
+    )
+    if max(swapped) - min(swapped) < max(as_saved) - min(as_saved):
+        text = next(text for text, day in converted.items() if day.day != day.month)
+        raise BadInput(
+            f"{place_of(text)}a spreadsheet seems to have swapped day and month in {quoted(text)}: it made dates of "
+            "days 1 to 12 and left the later ones as text. Use the export as it was, or write all dates one way"
+        )
 
 
 def _readings(text: str) -> dict[DateOrder, int]:

@@ -11,41 +11,50 @@ from pathlib import Path
 import polars as pl
 
 from softgauge.service.errors import BadInput
-from softgauge.service.files.grid import HEAD_ROWS, Grid
+from softgauge.service.files.bulk import count_of, read_in_bulk
+from softgauge.service.files.grid import HEAD_ROWS, Column, Grid
 from softgauge.service.files.header import is_value, too_many_fields
 from softgauge.service.files.limits import check_shape
+from softgauge.service.files.numbers import is_number
 from softgauge.service.files.options import ReadOptions
 from softgauge.service.files.wording import counted, quoted
 
-_SEPARATORS = ",;\t|"
-_HEAD_CHARACTERS = 1_000_000
+_SEPARATORS = ",;\t| "
+_HEAD_BYTES = 4_000_000
+_BULK_ROWS = 5_000
 _BLOCK_ROWS = 10_000
 
 
 def read_delimited(content: bytes, path: Path, options: ReadOptions, notes: list[str]) -> Grid:
-    text = _decoded(content, path, options)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    start = text[: text.find("\n", _HEAD_CHARACTERS) + 1 or None].split("\n", HEAD_ROWS)[:HEAD_ROWS]
-    separator = _separator(start, options.separator)
-    if separator == " ":
-        text = re.sub(r"(?m)^ +| +$", "", text)
-    head = [[cell.strip() for cell in row] for row in islice(_records(text, separator), HEAD_ROWS)]
-    width, lines = max(map(len, head), default=0), text.count("\n") + (not text.endswith("\n"))
-    if not any(map(any, head)):
-        raise BadInput("it is empty")
-    check_shape(lines, width)
-    cells = None if separator == " " else _regular_cells(text, separator, width, lines)
-    if cells is None:
-        cells = _irregular_cells(text, separator, width)
-    elif text.count(separator) != lines * (width - 1):
-        _note_short_rows(text, separator, notes)
-    return Grid(cells, head, separator)
-
-
-def _decoded(content: bytes, path: Path, options: ReadOptions) -> str:
     by_file = {Path(file).name: name for file, _, name in (e.rpartition("=") for e in options.encoding or ())}
     encoding = by_file.get(path.name, by_file.get("", "utf-8"))
+    if encoding != "utf-8":
+        content = _decoded(content, encoding, path).encode(errors="replace")
+    opening = _decoded(content[: content.find(b"\n", _HEAD_BYTES) + 1 or None], "utf-8", path)
+    first_lines = opening.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    separator = _separator(first_lines, options.separator)
+    check_shape(
+        1, max((line.count(separator) for line in first_lines if '"' not in line and separator != " "), default=0) + 1
+    )
+    head = [[cell.strip() for cell in row] for row in islice(_records(opening, separator), HEAD_ROWS)]
+    if not any(map(any, head)):
+        raise BadInput("it is empty")
+    width, lines = max(map(len, head)), count_of(content, "\n") + (not content.endswith(b"\n"))
+    check_shape(lines, width)
+    # The fast ways need each line to be one row.
+    plain = separator != " " and len(head) <= len(first_lines) and all(line.count('"') % 2 == 0 for line in first_lines)
+    plain_ends = b"\r" not in content[:_HEAD_BYTES].replace(b"\r\n", b"")[:-1]
+    columns = read_in_bulk(content, head, separator, lines) if plain and plain_ends and lines > _BULK_ROWS else None
+    if columns is None:
+        text = _decoded(content, "utf-8", path)
+        cells = _regular_cells(text, separator, width) if plain else None
+        columns = [Column("", own) for own in (_irregular_cells(text, separator, width) if cells is None else cells)]
+    if plain and plain_ends and count_of(content, separator) != lines * (width - 1):
+        _note_short_rows(content, head, separator, notes)
+    return Grid(columns, head, separator)
+
+
+def _decoded(content: bytes, encoding: str, path: Path) -> str:
     advice = (
         f"name its encoding, as in --encoding {path.name}=cp1252 (gbk for Chinese, "
         "utf-16 for Excel's Unicode text), or save it as UTF-8"
@@ -59,33 +68,37 @@ def _decoded(content: bytes, path: Path, options: ReadOptions) -> str:
         raise BadInput(f"row {row} is not {encoding} text; {advice}") from None
     if "\0" in text:
         raise BadInput(f"it is not CSV in {encoding}, a workbook or Parquet. If it is text, {advice}")
-    return text.lstrip("\ufeff").removesuffix("\x1a")
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _separator(lines: list[str], given: str | None) -> str:
-    """The one that leaves the largest share of cells as whole numbers and times."""
+    """The one that leaves the most cells as whole numbers and times, under a header with as many names."""
     given = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
     if given and (len(given) != 1 or not given.isascii() or given in '"\r\n'):
         raise BadInput(f"--separator must be one character, or tab, or space, not {quoted(given)}")
-    filled = [line[:2000] for line in lines if line.strip()]
-    shares = {mark: _share_of_values(filled[-30:], mark) for mark in _SEPARATORS + " " + (given or "")}
-    if shares[" "] < 0.9:
-        shares[" "] = -1
-    best = max(_SEPARATORS + " ", key=shares.__getitem__)
+    filled = [line[:2000].strip(" ") for line in lines if line.strip()]
+    merits = {mark: _merit(filled, mark) for mark in _SEPARATORS + (given or "")}
     # A separator that the file does not hold was meant for the other file, or says that there is one column.
-    if given and (shares[given] >= 0 or not filled or best not in filled[0]):
+    if given and (merits[given] >= 0 or all(is_number(line.strip()) for line in filled[1:])):
         return given
-    return best
+    return max(_SEPARATORS, key=merits.__getitem__)
 
 
-def _share_of_values(lines: list[str], separator: str) -> float:
-    """-1 if most lines are not split at all."""
-    rows = [next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)) for line in lines]
+def _merit(lines: list[str], separator: str) -> float:
+    """-1 for a separator that cannot be the one."""
+    rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
     split = [row for row in rows if len(row) > 1]
     if not split or (len(split) < len(rows) / 3 and len(rows[-1]) == 1):
         return -1
-    cells = [text for row in rows[-len(split) :][1:] or rows for cell in row if (text := cell.strip())]
-    return sum(map(is_value, cells)) / max(len(cells), 1)
+    cells = [text for row in split[1:][-20:] or split for cell in row[:40] if (text := cell.strip())]
+    share = sum(map(is_value, cells)) / max(len(cells), 1)
+    if separator == " ":  # Spaces are also found inside times and names.
+        return share if share >= 0.9 else -1
+    width = Counter(map(len, split)).most_common(1)[0][0]
+    has_header = any(
+        len(row) == width and not any(map(is_value, row)) and not re.match(r"\d", row[0]) for row in split[:20]
+    )
+    return share + has_header / 2 - any(mark in cell for cell in cells for mark in ";\t|") / 3
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -93,7 +106,8 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _records(text: str, separator: str) -> Iterator[list[str]]:
-    reader, done = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True), 0
+    lines = (line.strip(" \n") + "\n" for line in _lines(text)) if separator == " " else _lines(text)
+    reader, done = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     try:
         for row in reader:
             # A stray quote takes the rows below it into one cell.
@@ -109,14 +123,14 @@ def _records(text: str, separator: str) -> Iterator[list[str]]:
         raise BadInput(f"row {done + 1} has a quote that is not closed, or a cell that is far too long") from None
 
 
-def _regular_cells(text: str, separator: str, width: int, lines: int) -> pl.DataFrame | None:
+def _regular_cells(text: str, separator: str, width: int) -> pl.DataFrame | None:
     """Fast, for a file in which each line is a row and none is wider than the first ones."""
     names = separator.join(f"c{index}" for index in range(width))
     try:
-        cells = pl.read_csv(io.BytesIO(f"{names}\n{text}".encode()), separator=separator, infer_schema=False)
+        cells = pl.read_csv(f"{names}\n{text}".encode(), separator=separator, infer_schema=False)
     except (pl.exceptions.PolarsError, UnicodeError):
         return None
-    return cells if len(cells) == lines else None
+    return cells if len(cells) == text.count("\n") + (not text.endswith("\n")) else None
 
 
 def _irregular_cells(text: str, separator: str, width: int) -> pl.DataFrame:
@@ -128,16 +142,21 @@ def _irregular_cells(text: str, separator: str, width: int) -> pl.DataFrame:
         columns = islice(zip_longest([""] * width, *rows), width)
         blocks.append(pl.DataFrame([pl.Series(f"c{i}", cells[1:], pl.String) for i, cells in enumerate(columns)]))
         done += len(rows)
+        check_shape(done, width)
     return pl.concat(blocks).select(pl.all().replace("", None))
 
 
-def _note_short_rows(text: str, separator: str, notes: list[str]) -> None:
-    counts = [line.count(separator) for line in _lines(text)]
-    usual = Counter(filter(None, counts)).most_common(1)
-    if usual:
-        first = counts.index(usual[0][0])
-        if short := [row for row, count in enumerate(counts, 1) if row > first and 0 < count < usual[0][0]]:
-            notes.append(
-                f"Fewer fields than usual in {counted(len(short), 'row')}, first in row {short[0]}: "
-                "the last columns are taken to be blank there."
-            )
+def _note_short_rows(content: bytes, head: list[list[str]], separator: str, notes: list[str]) -> None:
+    """A row that was cut off, or that lost a field, has its values in doubt."""
+    usual = Counter(len(row) for row in head if any(row)).most_common(1)[0][0]
+    first, mark = list(map(len, head)).index(usual), separator.encode()
+    short = [
+        row
+        for row, line in enumerate(io.BytesIO(content), 1)
+        if row > first and 0 < line.count(mark) < usual - 1 and line.strip(mark + b" \r\n") and b'"' not in line
+    ]
+    if short:
+        notes.append(
+            f"Fewer fields than usual in {counted(len(short), 'row')}, first in row {short[0]}: "
+            "the last columns are taken to be blank there."
+        )

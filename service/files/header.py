@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
-import polars as pl
 
 from softgauge.service.errors import BadInput
 from softgauge.service.files.dates import is_clock, is_date
-from softgauge.service.files.grid import HEAD_ROWS, Column, Grid, Sheet
+from softgauge.service.files.grid import HEAD_ROWS, Grid, Sheet
 from softgauge.service.files.numbers import TYPED, is_number
 from softgauge.service.files.options import ReadOptions
-from softgauge.service.files.vocabulary import DRAW_TIME, TIME, UNIT, UNIT_TEXT, VALUE, is_a
+from softgauge.service.files.vocabulary import DRAW_TIME, TIME, UNIT, UNIT_TEXT, VALUE, is_a, is_state
 from softgauge.service.files.wording import listed, quoted
 
 Row = list[str]
@@ -54,13 +54,14 @@ def distinct(names: list[str], notes: list[str]) -> list[str]:
 
 
 def below_header(grid: Grid, options: ReadOptions, notes: list[str]) -> Sheet:
-    width = grid.cells.width
+    width = len(grid.columns)
     head = [row + [""] * (width - len(row)) for row in grid.head]
     start = _first_row_of_values(head)
     if options.header_row and start == 0 < options.header_row < len(head):
         # Names that are all numbers look like values.
         start = 0 if any(map(is_date, head[options.header_row - 1])) else options.header_row
-    body = grid.cells.slice(start)
+    rows = np.arange(1, len(grid.columns[0].cells) + 1)
+    body = Sheet(grid.columns, rows, grid.separator).only(rows > start)
     used = [i for i in range(width) if any(row[i] for row in head[start:])] or [width - 1]
     above = {i: [tidy(cell) for cell in _aligned(grid, i, start, used)] for i in range(start) if any(head[i])}
     above = {i: row + [""] * (width - len(row)) for i, row in above.items()}
@@ -78,10 +79,10 @@ def below_header(grid: Grid, options: ReadOptions, notes: list[str]) -> Sheet:
         source = "" if chosen is None else f" The names are from row {chosen + 1}; --header-row chooses another."
         notes.append(f"Above the values, and not read as values: row {', '.join(map(str, others[:10]))}.{source}")
     columns = [
-        Column(name, cells, bool(own), _unit(own, "" if units is None else above[units][i]))
-        for i, (name, own, cells) in enumerate(zip(distinct(names, notes), names, body, strict=True))
+        replace(column, name=name, named=bool(own), unit=_unit(own, "" if units is None else above[units][i]))
+        for i, (name, own, column) in enumerate(zip(distinct(names, notes), names, body.columns, strict=True))
     ]
-    return Sheet(columns, np.arange(start + 1, len(grid.cells) + 1), grid.separator)
+    return replace(body, columns=columns)
 
 
 def _names_time(cell: str) -> bool:
@@ -89,9 +90,9 @@ def _names_time(cell: str) -> bool:
 
 
 def _first_row_of_values(head: list[Row]) -> int:
-    # A few columns tell as much as thousands do.
-    head = [row[:30] + row[30:][-10:] for row in head]
-    valued = {i: found for i, row in enumerate(head) if (found := [c for c, x in enumerate(row) if x and is_value(x)])}
+    head = [row[:30] + row[30:][-10:] for row in head]  # A few columns tell as much as thousands do.
+    places = ([c for c, cell in enumerate(row) if cell and is_value(cell)] for row in head)
+    valued = {i: found for i, found in enumerate(places) if found}
     if not valued:
         raise BadInput(
             f"it has no rows of numbers or times{f' in its first {HEAD_ROWS} rows' * (len(head) == HEAD_ROWS)}; "
@@ -99,46 +100,47 @@ def _first_row_of_values(head: list[Row]) -> int:
             "If its fields have an unusual separator, give --separator"
         )
     dated = Counter(c for i, found in valued.items() for c in found if is_date(head[i][c]))
-    time = next((c for c, count in dated.most_common(1) if count > len(valued) / 2), None)
-    usual = [
-        c for c, count in Counter(c for found in valued.values() for c in found).items() if count > len(valued) / 2
-    ]
+    for time, count in dated.most_common(1):
+        if count >= len(valued) / 2:
+            return _first_dated_row(head, valued, time)
+    return _first_undated_row(head, valued)
 
-    def holds_values(i: int) -> bool:
-        if time is not None:
-            return is_date(head[i][time])
-        return not any(map(_names_time, head[i])) and 2 * len(valued[i]) >= sum(bool(head[i][c]) for c in usual)
 
-    def holds_names(i: int) -> bool:
-        cells = [head[i][c] for c in usual if c != time]
-        return i not in valued and all(cells) and len(set(cells)) == len(cells) and any(head[i])
-
-    rows = [i for i in valued if holds_values(i)] or list(valued)
-    start = rows[0]
-    if not any(map(holds_names, range(start))) or time is not None:
-        # Export details, such as "Interval,60", can look like values. The header comes below them.
-        later = [i for i in range(start, min(rows[-1], start + 30)) if holds_names(i) and len(usual) > 1]
-        earlier = [[cell for cell in head[i] if cell] for i in range(start)]
-        for i in later[:1]:
-            repeats = sorted(filter(None, head[i])) in map(sorted, earlier)
-            if not repeats and (
-                time is None
-                or (_names_time(head[i][time]) and not any(_names_time(head[j][time]) for j in range(start)))
-            ):
-                start = next(row for row in rows if row > i)
-    # Rows of values whose time is blank or mistyped are reported later, like any others.
-    while start - 1 in valued and time is not None and _lacks_only_its_time(head[start - 1], head[: start - 1], time):
+def _first_dated_row(head: list[Row], valued: dict[int, list[int]], time: int) -> int:
+    rows = [i for i in valued if is_date(head[i][time])]
+    # Export details such as "From,2025-03-01" can look like values. The header comes below them.
+    header = next((i for i in range(min(rows[-1], rows[0] + 30)) if _names_time(head[i][time])), -1)
+    if rows[0] < header and any(i not in valued and all(head[i][c] for c in valued[rows[0]]) for i in range(rows[0])):
+        header = -1
+    start = next(i for i in rows if i > header)
+    # Rows whose time is blank or mistyped are not part of the header. They are reported like any others.
+    while start - 1 in valued and any(map(any, head[: start - 1])) and not head[start - 1][time][:1].isalpha():
+        if not all(is_value(cell) for c, cell in enumerate(head[start - 1]) if cell and c != time):
+            break
         start -= 1
     return start
 
 
-def _lacks_only_its_time(row: Row, before: list[Row], time: int) -> bool:
-    has_header = any(any(earlier) for earlier in before)
-    return (
-        has_header
-        and (row[time][:1].isdigit() or not row[time])
-        and all(is_value(x) for c, x in enumerate(row) if x and c != time)
-    )
+def _first_undated_row(head: list[Row], valued: dict[int, list[int]]) -> int:
+    counts = Counter(c for found in valued.values() for c in found)
+    usual = [c for c, count in counts.items() if count > len(valued) / 2] or list(counts)
+
+    def holds_names(i: int) -> bool:
+        cells = [head[i][c] for c in usual if c or len(usual) == 1]  # Row numbers have no name.
+        return i not in valued and all(cells) and len(set(cells)) == len(cells) and not any(map(is_state, cells))
+
+    def holds_values(i: int) -> bool:
+        filled = sum(bool(head[i][c]) and not is_state(head[i][c]) for c in usual)
+        return not any(map(_names_time, head[i])) and 2 * len(valued[i]) >= filled
+
+    rows = [i for i in valued if holds_values(i)] or list(valued)
+    header = next((i for i in range(min(rows[-1], rows[0] + 30)) if holds_names(i)), None)
+    if header is None or (header > rows[0] and all(len(valued[i]) >= len(usual) for i in rows if i < header)):
+        return rows[0]
+    start = next(i for i in rows if i > header)
+    # Rows of states or text, below the header and before the first full row, are samples too.
+    early = (i for i in range(header + 1, start) if i in valued or any(map(is_state, head[i])))
+    return next((i for i in early if not _holds_units(head[i], below_names=True)), start)
 
 
 def _aligned(grid: Grid, index: int, start: int, used: list[int]) -> Row:
@@ -161,7 +163,8 @@ def _holds_units(row: Row, below_names: bool = False) -> bool:
     cells = [cell for cell in row if cell and not _names_time(cell)]
     if row[0] and is_a(UNIT, row[0]) and len(cells) > 1 and below_names:
         return True
-    known = sum(bool(UNIT_TEXT.fullmatch(cell)) for cell in cells)
+    # One letter is as often an element or a name as a unit.
+    known = sum(0.5 if cell.isalpha() and len(cell) == 1 else 1 for cell in cells if UNIT_TEXT.fullmatch(cell))
     return known > 0 and known >= len(cells) * (1 / 3 if below_names else 3 / 4)
 
 
@@ -212,7 +215,7 @@ def _names(above: dict[int, Row], chosen: int, units: int | None) -> Row:
 
 
 def _spread(row: Row) -> Row:
-    return list(accumulate(row, lambda last, cell: cell or last))
+    return list(accumulate(row, lambda last, cell: cell or last, initial=""))[1:]
 
 
 def _unit(name: str, below: str) -> str:
@@ -222,11 +225,11 @@ def _unit(name: str, below: str) -> str:
     return found[1] if found and (name.endswith("]") or UNIT_TEXT.fullmatch(found[1])) else ""
 
 
-def _check_fields(grid: Grid, body: pl.DataFrame, chosen: int, start: int) -> None:
+def _check_fields(grid: Grid, body: Sheet, chosen: int, start: int) -> None:
     """A value past the header's last field means that a separator has split a cell."""
     fields = len(_aligned(grid, chosen, start, [len(grid.head[start]) - 1]))
-    for place in range(body.width, fields, -1) if grid.separator else ():
-        if len(extra := body.to_series(place - 1).str.contains(r"\S").arg_true()):
+    for place in range(len(body.columns), fields, -1) if grid.separator else ():
+        if len(extra := body.columns[place - 1].text.is_not_null().arg_true()):
             raise too_many_fields(start + extra[0] + 1, place, fields, grid.separator or "")
 
 

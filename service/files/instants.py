@@ -1,6 +1,7 @@
 """Each row's time in UTC, and an account of the rows that have none."""
 
 import re
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -26,18 +27,19 @@ def read_instants(
     columns = timing.times + ([timing.arrival] if timing.arrival else [])
     rows = blocks[0].rows
 
-    def place(index: int) -> str:
+    def place(index: int, start: int = 0) -> str:
+        index += start
         return f"row {rows[index % len(rows)]}, column {quoted(columns[index // len(rows)].name)}: "
 
     # Read together, so that a date in one column can settle the order in another.
     wall = read_wall_times(pl.concat([column.text for column in columns]), options.date_order, place)
-    found, assumed = [], False
+    found, assumed = list[Ints](), False
     for number, column in enumerate(columns):
         start = number * len(rows)
         own = WallTimes(wall.times[start : start + len(rows)], wall.zones.slice(start, len(rows)))
         in_name = _SAYS_UTC.search(column.name)
         zone = in_name[0] if in_name else options.timezone
-        early, late = in_utc(own, zone, lambda index, start=start: place(start + index))  # type: ignore[misc]
+        early, late = in_utc(own, zone, partial(place, start=start))
         assumed |= not zone and bool((own.zones.is_null().to_numpy() & (own.times != NEVER)).any())
         if column is timing.arrival:
             found.append(_arrivals(late, found[0], rows, notes))
@@ -63,24 +65,22 @@ def _account_for(time: TimeColumn, block: Sheet, wall: Ints, early: Ints, times:
     if not len(timed) or inside.sum() > max(_MOST_UNREAD * len(timed), 3):
         first = int(inside.argmax())
         raise BadInput(
-            f"row {block.rows[first]}, column {quoted(time.name)}: {quoted(time.text[first] or '')} is not a time that "
-            f"can be read ({counted(int(inside.sum()), 'row')} like it). Write times as 2025-03-01 14:30:00, "
+            f"row {block.rows[first]}, column {quoted(time.name)}: {quoted(time.text[first] or '')} is not a "
+            f"time that can be read ({counted(int(inside.sum()), 'row')} like it). Write times as 2025-03-01 14:30:00, "
             "or see --date-order and --time-column"
         )
     reasons: dict[str, Mask] = {
         "with no time that can be read": filled,
         "with a time that the clocks skipped (is --timezone right?)": ~unread & (early == NEVER),
-        "in the hour that came twice, where the order of rows does not tell which is meant (add the offset, as in +01:00)": (
+        "in the hour that came twice, which the order of rows does not settle (add offsets, as in +01:00)": (
             early != NEVER
         )
         & (times == NEVER),
     }
     for reason, lost in reasons.items():
-        if lost.any():
+        if count := int(lost.sum()):
             shown = [f"row {block.rows[i]} ({quoted(time.text[int(i)] or '')})" for i in np.flatnonzero(lost)[:3]]
-            notes.append(
-                f"Set aside {counted(int(lost.sum()), 'row')} {reason}: {', '.join(shown)}{', ...' * (int(lost.sum()) > 3)}."
-            )
+            notes.append(f"Set aside {counted(count, 'row')} {reason}: {', '.join(shown)}{', ...' * (count > 3)}.")
 
 
 def _check_repeated_header(untimed: Sheet) -> None:
@@ -89,16 +89,15 @@ def _check_repeated_header(untimed: Sheet) -> None:
     texts = [column.text.head(1000).to_list() for column in untimed.columns if column.named]
     for row, cells in zip(untimed.rows, zip(*texts, strict=True), strict=False):
         if any(cell in names and cell != name for cell, name in zip(cells, names, strict=True)):
-            raise BadInput(
-                f"row {row} is a second header, with other columns than the first; save each table in its own file"
-            )
+            raise BadInput(f"row {row} is a second header, with other columns; save each table in its own file")
 
 
 def _arrivals(arrivals: Ints, drawn: Ints, rows: Ints, notes: list[str]) -> Ints:
     known = (arrivals != NEVER) & (drawn != NEVER)
     if (early := known & (arrivals < drawn)).any():
         notes.append(
-            f"The arrival is before the draw time in {counted(int(early.sum()), 'row')}, first in row {rows[early.argmax()]}."
+            f"The arrival is before the draw time in {counted(int(early.sum()), 'row')}, "
+            f"first in row {rows[early.argmax()]}."
         )
     if (blank := ~known & (drawn != NEVER)).any():
         # The longest delay, so that a backtest never learns a lab sooner than the plant could have.

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from softgauge.core.arrays import Codes, Floats, Ints
-from softgauge.core.events import ABSENT, BAD, GOOD
+from softgauge.core.events import BAD
 from softgauge.service.errors import BadInput
-from softgauge.service.files.grid import Column
+from softgauge.service.files.grid import Column, Sheet, Unparsed
 from softgauge.service.files.options import Censored, DecimalMark, ReadOptions
 from softgauge.service.files.vocabulary import BLANKS, STATE, SWITCHES
 from softgauge.service.files.wording import counted, listed, quoted
@@ -35,6 +35,10 @@ def is_number(cell: str) -> bool:
     return len(cell) < 400 and bool(_NUMBER.fullmatch(cell)) and cell != "."
 
 
+class NoNumbers(BadInput):
+    pass
+
+
 @dataclass(frozen=True)
 class Numbers:
     values: Floats
@@ -50,6 +54,11 @@ class _Reading:
     """One column, with each lone point or comma taken as a decimal mark until that is settled."""
 
     column: Column
+    rows: Ints
+    """The number in the file of each cell's row."""
+    parsed_count: int = 0
+    parsed_mark: str | None = None
+    """These two tell of the column's other cells, which were parsed in bulk."""
     text: pl.Series = field(init=False)
     """Each number with a lone mark at most, and no spaces or limit sign."""
     values: Floats = field(init=False)
@@ -98,55 +107,61 @@ class _Reading:
         """States are a few words that repeat. Remarks and codes are many, or have digits in them."""
         if not len(self.words):
             return False
-        count = int(np.isfinite(self.values).sum())
+        count = int(np.isfinite(self.values).sum()) + self.parsed_count
         words = self.words.filter(~self.words.str.contains(STATE))
         return words.n_unique() > count or int(words.str.contains("[0-9]").sum()) > count
 
     @cached_property
     def decimal_marks(self) -> set[str]:
         """The marks that some cell shows to be decimal, such as the comma of 0,125 or 12,5."""
-        if self.text.dtype != pl.String:
-            return set()
-        marks = set(self.grouped_with)
-        for mark in ".," if self.has_commas else ".":
-            proof = rf"^[-+]?(?:(?:0[0-9]*|[0-9]{{4,}})?[{mark}][0-9]+|[0-9]+[{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}}))$"
-            proof += rf"|^[-+]?[0-9]*[{mark}][0-9]+(?:E|e[-+1-9])"
-            if self.text.head(200).str.contains(proof).any() or self._holding(mark).str.contains(proof).any():
-                marks.add(mark)
-        return marks
-
-    def _holding(self, mark: str) -> pl.Series:
-        return self.text.filter(self.text.str.contains(mark, literal=True))
+        marks = self.grouped_with | ({self.parsed_mark} if self.parsed_mark else set())
+        return marks | {mark for mark in (".," if self.has_commas else ".") if shows_decimal_mark(self.text, mark)}
 
     def unclear_rows(self, mark: str) -> Ints:
-        if self.text.dtype != pl.String or mark in self.decimal_marks or (mark == "," and not self.has_commas):
-            return np.zeros(0, np.int64)
-        if not len(self._holding(mark)):
+        if mark in self.decimal_marks or (mark == "," and not self.has_commas):
             return np.zeros(0, np.int64)
         return self.text.str.contains(_EITHER_WAY.replace(".,", mark)).arg_true().to_numpy().astype(np.int64)
 
 
-def read_numbers(
-    columns: list[Column], rows: Ints, separator: str | None, options: ReadOptions, notes: list[str]
-) -> dict[str, Numbers]:
-    """By name. Columns of text are left out, with a note."""
-    readings = [_Reading(column) for column in columns]
+def shows_decimal_mark(text: pl.Series, mark: str) -> bool:
+    """Whether some number has the mark where no thousands mark can stand."""
+    proof = (
+        rf"^[-+]?(?:(?:0[0-9]*|[0-9]{{4,}})?[{mark}][0-9]+|[0-9]+[{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}}))$"
+        rf"|^[-+]?[0-9]*[{mark}][0-9]+(?:E|e[-+1-9])"
+    )
+    return text.head(200).str.contains(proof).any() or text.str.contains(proof).any()
+
+
+def read_numbers(sheet: Sheet, options: ReadOptions, notes: list[str]) -> tuple[list[str], Numbers]:
+    """The names of the columns that hold numbers, and a matrix of those. The others get a note."""
+    readings = [_reading(column, sheet.rows) for column in sheet.columns]
     for reading in readings:
         _read_switches(reading, notes)
     if text := [reading.column.name for reading in readings if reading.is_text]:
         notes.append(f"Set aside, as they hold text and not numbers: {listed(text)}.")
+    columns = [column for column, reading in zip(sheet.columns, readings, strict=True) if not reading.is_text]
     readings = [reading for reading in readings if not reading.is_text]
+    if not columns:
+        raise NoNumbers(f"no column holds numbers. {' '.join(notes)}".strip())
     # Where commas separate fields and no number has one, every point is decimal.
-    if separator != "," or any(reading.has_commas for reading in readings):
-        _settle_marks(readings, rows, separator, options, notes)
-    numbers = {reading.column.name: _finished(reading, options) for reading in readings}
-    _note_states(readings, numbers, rows, notes)
-    _note_limits(readings, rows, options.censored, notes)
-    return numbers
+    if sheet.separator != "," or any(reading.has_commas for reading in readings):
+        _settle_marks(readings, sheet.separator, options, notes)
+    numbers = _matrix(columns, readings, options)
+    _note_states(readings, options.missing or [], notes)
+    _note_limits(readings, options.censored, notes)
+    return [column.name for column in columns], numbers
+
+
+def _reading(column: Column, rows: Ints) -> _Reading:
+    """Of the cells that are still text."""
+    if column.cells.dtype == pl.String:
+        return _Reading(column, rows)
+    rest = column.unparsed or Unparsed(rows[:0], pl.Series(dtype=pl.String), None)
+    return _Reading(Column(column.name, rest.text), rows[rest.places], column.cells.count(), rest.decimal_mark)
 
 
 def _read_switches(reading: _Reading, notes: list[str]) -> None:
-    if len(reading.words) and not np.isfinite(reading.values).any():
+    if len(reading.words) and not reading.parsed_count and not np.isfinite(reading.values).any():
         levels = reading.words.str.to_lowercase().replace_strict(SWITCHES, default=None)
         if (known := levels.is_not_null()).sum() > len(levels) / 2:
             reading.values[reading.word_rows] = levels.to_numpy()
@@ -154,9 +169,7 @@ def _read_switches(reading: _Reading, notes: list[str]) -> None:
             notes.append(f"In {quoted(reading.column.name)}, true and on are read as 1, false and off as 0.")
 
 
-def _settle_marks(
-    readings: list[_Reading], rows: Ints, separator: str | None, options: ReadOptions, notes: list[str]
-) -> None:
+def _settle_marks(readings: list[_Reading], separator: str | None, options: ReadOptions, notes: list[str]) -> None:
     """Is 1,234 near one or above a thousand? Its column decides, then its file, then the option."""
     in_file = {mark for reading in readings for mark in reading.decimal_marks}
     given = {None: None, DecimalMark.POINT: ".", DecimalMark.COMMA: ","}[options.decimal]
@@ -173,7 +186,7 @@ def _settle_marks(
             if decimal is None:
                 cell = reading.text[int(unclear[0])]
                 raise BadInput(
-                    f"row {rows[unclear[0]]}, column {quoted(reading.column.name)}: {quoted(cell)} may be "
+                    f"row {reading.rows[unclear[0]]}, column {quoted(reading.column.name)}: {quoted(cell)} may be "
                     f"{cell.replace(',', '.')} or {cell.replace(mark, '')}, and the other numbers do not settle it. "
                     "Name the decimal mark with --decimal point or --decimal comma"
                 )
@@ -184,40 +197,59 @@ def _settle_marks(
         notes.append(f"A mark before three digits is read as a thousands mark in {listed(grouped)}.")
 
 
-def _finished(reading: _Reading, options: ReadOptions) -> Numbers:
-    values, limited = reading.values, reading.limit_rows
-    quality = np.where(np.isnan(values), np.uint8(ABSENT), np.uint8(GOOD))
-    quality[np.isinf(values)] = quality[reading.word_rows] = BAD
-    if options.censored == Censored.BAD:
-        quality[limited] = BAD
-    elif options.censored == Censored.HALF and len(limited):
-        values[limited[reading.column.cells.gather(limited).str.contains("[<≤＜]").to_numpy()]] /= 2
-    if options.missing:
-        codes = pl.Series([code.strip() for code in options.missing])
-        declared = np.isin(values, _floats(codes.str.replace(",", ".").str.replace("−", "-")).to_numpy())
-        declared[reading.word_rows] = reading.words.is_in(codes.to_list()).to_numpy()
-        quality[declared] = ABSENT
-    values[quality != GOOD] = np.nan
+def _matrix(columns: list[Column], readings: list[_Reading], options: ReadOptions) -> Numbers:
+    for reading in readings:
+        _apply_limits(reading, options.censored)
+    frame = pl.DataFrame(
+        {
+            str(place): reading.values if column.cells.dtype == pl.String else column.cells.cast(pl.Float64)
+            for place, (column, reading) in enumerate(zip(columns, readings, strict=True))
+        }
+    )
+    values = np.ascontiguousarray(frame.to_numpy(order="c", writable=True))
+    declared = _declared(options.missing or [])
+    bad = []
+    for place, (column, reading) in enumerate(zip(columns, readings, strict=True)):
+        states = reading.word_rows[~reading.words.is_in(declared).to_numpy()]
+        own = np.r_[states, reading.limit_rows] if options.censored == Censored.BAD else states
+        if column.unparsed:
+            values[column.unparsed.places, place] = reading.values
+        bad.append(column.unparsed.places[own] if column.unparsed else own)
+    for code in _floats(pl.Series(declared, dtype=pl.String).str.replace_many({",": ".", "−": "-"})).drop_nulls():
+        values[values == code] = np.nan
+    quality = np.isfinite(values).view(np.uint8)  # GOOD is 1 and ABSENT is 0.
+    if (infinite := np.isinf(values)).any():
+        values[infinite], quality[infinite] = np.nan, BAD
+    for place, rows in enumerate(bad):
+        quality[rows, place] = BAD
     return Numbers(values, quality)
 
 
-def _note_states(readings: list[_Reading], numbers: dict[str, Numbers], rows: Ints, notes: list[str]) -> None:
-    found = []
-    for reading in readings:
-        bad = numbers[reading.column.name].quality == BAD
-        bad[reading.limit_rows] = False
-        if bad.any():
-            found.append((reading.column, np.flatnonzero(bad)))
+def _declared(codes: list[str]) -> list[str]:
+    return [code.strip() for code in codes]
+
+
+def _apply_limits(reading: _Reading, censored: Censored) -> None:
+    limited = reading.limit_rows
+    if censored == Censored.BAD:
+        reading.values[limited] = np.nan
+    elif censored == Censored.HALF and len(limited):
+        reading.values[limited[reading.column.cells.gather(limited).str.contains("[<≤＜]").to_numpy()]] /= 2
+
+
+def _note_states(readings: list[_Reading], missing: list[str], notes: list[str]) -> None:
+    found = [(r, bad) for r in readings if len(r.words) and (bad := ~r.words.is_in(_declared(missing))).any()]
     if found:
-        words = pl.concat([column.cells.gather(places).cast(pl.String) for column, places in found])
+        words = pl.concat([reading.words.filter(bad) for reading, bad in found])
+        first = min(reading.rows[reading.word_rows[bad.to_numpy()][0]] for reading, bad in found)
         notes.append(
-            f"Marked bad, as not numbers: {counted(len(words), 'cell')} in {listed([c.name for c, _ in found])}, "
-            f"first in row {min(rows[places[0]] for _, places in found)}: "
+            f"Marked bad, as not numbers: {counted(len(words), 'cell')} in "
+            f"{listed([reading.column.name for reading, _ in found])}, first in row {first}: "
             f"{listed(words.unique(maintain_order=True).to_list())}."
         )
 
 
-def _note_limits(readings: list[_Reading], rows: Ints, censored: Censored, notes: list[str]) -> None:
+def _note_limits(readings: list[_Reading], censored: Censored, notes: list[str]) -> None:
     if found := [reading for reading in readings if len(reading.limit_rows)]:
         first = int(found[0].limit_rows[0])
         outcome = {
@@ -228,5 +260,5 @@ def _note_limits(readings: list[_Reading], rows: Ints, censored: Censored, notes
         notes.append(
             f"{counted(sum(len(reading.limit_rows) for reading in found), 'result')} beyond a limit in "
             f"{listed([reading.column.name for reading in found])}, such as "
-            f"{quoted(found[0].column.cells[first])} in row {rows[first]}. {outcome}."
+            f"{quoted(found[0].column.cells[first])} in row {found[0].rows[first]}. {outcome}."
         )

@@ -5,12 +5,12 @@ import re
 import numpy as np
 import polars as pl
 
+from softgauge.core.arrays import Codes, Floats
 from softgauge.core.events import ABSENT, BAD, GOOD, UNCERTAIN
 from softgauge.service.errors import BadInput
 from softgauge.service.files.grid import Column
-from softgauge.service.files.numbers import Numbers
 from softgauge.service.files.options import QualityScheme
-from softgauge.service.files.vocabulary import QUALITY, STATE, is_a, key
+from softgauge.service.files.vocabulary import QUALITY, is_a, is_state, key
 from softgauge.service.files.wording import counted, listed, quoted
 
 _CODE = re.compile(r"-?\d{1,20}(\.0)?|0x[0-9a-f]{1,16}")
@@ -45,9 +45,12 @@ def quality_columns(columns: list[Column], scheme: QualityScheme | None, notes: 
     return found
 
 
-def with_quality(numbers: Numbers, column: Column, scheme: QualityScheme | None, notes: list[str]) -> Numbers:
+def apply_quality(
+    values: Floats, quality: Codes, column: Column, scheme: QualityScheme | None, notes: list[str]
+) -> None:
+    """In place. A value that is marked bad is not a measurement, whatever it looks like."""
     if scheme == QualityScheme.IGNORE:
-        return numbers
+        return
     text = column.text.fill_null("good")
     meanings = {cell: _meaning(cell, column, scheme) for cell in text.unique(maintain_order=True)}
     if unknown := [cell for cell, meaning in meanings.items() if meaning is None]:
@@ -56,17 +59,17 @@ def with_quality(numbers: Numbers, column: Column, scheme: QualityScheme | None,
         )
     codes = {cell: meaning or UNCERTAIN for cell, meaning in meanings.items()}
     stated = text.replace_strict(codes, return_dtype=pl.UInt8).to_numpy()
-    quality = np.where((numbers.quality == ABSENT) & (stated != BAD), ABSENT, np.maximum(numbers.quality, stated))
-    if lowered := int((quality != numbers.quality).sum()):
+    worst = np.where((quality == ABSENT) & (stated != BAD), ABSENT, np.maximum(quality, stated))
+    if lowered := int((worst != quality).sum()):
         notes.append(f"{quoted(column.name)} marks {counted(lowered, 'value')} as bad or uncertain.")
-    return Numbers(np.where(quality == BAD, np.nan, numbers.values), quality.astype(np.uint8))
+    quality[:], values[worst == BAD] = worst, np.nan
 
 
 def _meaning(cell: str, column: Column, scheme: QualityScheme | None) -> int | None:
     cell = cell.casefold()
     if not _CODE.fullmatch(cell):
         meaning = next((code for code, words in _WORDS.items() if words.fullmatch(cell)), None)
-        return meaning or (BAD if re.match(STATE, cell) else None)
+        return meaning or (BAD if is_state(cell) else None)
     code = int(cell, 16) if "x" in cell else int(cell.removesuffix(".0"))
     match scheme:
         case QualityScheme.OPC_DA:

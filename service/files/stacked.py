@@ -11,9 +11,9 @@ from softgauge.service.files.arranging import Entries
 from softgauge.service.files.grid import Column, Sheet
 from softgauge.service.files.header import tidy
 from softgauge.service.files.limits import check_shape
-from softgauge.service.files.numbers import is_number, read_numbers
+from softgauge.service.files.numbers import NoNumbers, Numbers, is_number, read_numbers
 from softgauge.service.files.options import QualityScheme, ReadOptions
-from softgauge.service.files.quality import with_quality
+from softgauge.service.files.quality import apply_quality
 from softgauge.service.files.vocabulary import QUALITY, SWITCHES, TAG, UNIT, VALUE, is_a, key
 from softgauge.service.files.wording import counted, listed, quoted
 
@@ -42,6 +42,7 @@ def find_stacking(sheet: Sheet, times: pl.Series, options: ReadOptions) -> Stack
         if c.name not in {n.name for n in numeric} and not is_a(QUALITY, c.name) and not is_a(UNIT, c.name)
     ]
     values = sheet.find(options.value_column) or [c for c in filled if is_a(VALUE, c.name)]
+    values = values or [c for c in sheet.columns if is_a(VALUE, c.name) and not numeric]
     tags = declared = sheet.find(options.tag_column)
     if not tags:
         tags = [
@@ -60,7 +61,8 @@ def find_stacking(sheet: Sheet, times: pl.Series, options: ReadOptions) -> Stack
         return None
     if len(values) > 1:
         raise BadInput(
-            f"it has a row per tag, and {listed([c.name for c in values])} may each be the value; choose with --value-column"
+            f"it has a row per tag, and {listed([c.name for c in values])} may each be the value; "
+            "choose with --value-column"
         )
     if not declared and len(tags) > 1:
         tags = [c for c in tags if c.text.drop_nulls().n_unique() > 1] or tags[-1:]
@@ -98,15 +100,19 @@ def read_stacked(
     codes = names.replace_strict({name: places[tidy(name)] for name in spellings}, return_dtype=pl.Int32)
     (value,) = sheet.find(stacking.value.name)
     notes.append(
-        f"It has a row per tag and time: tags from {listed([c.name for c in stacking.tag_columns])}, values from {quoted(value.name)}."
+        f"It has a row per tag and time: tags from {listed([c.name for c in stacking.tag_columns])}, "
+        f"values from {quoted(value.name)}."
     )
     if value.cells.dtype == pl.String:  # Switches share the column with numbers.
         value = replace(value, cells=value.cells.replace(_SWITCHES))
-    numbers = read_numbers([value], sheet.rows, sheet.separator, options, notes).get(value.name)
-    if numbers is None:
+    try:
+        _, matrix = read_numbers(replace(sheet, columns=[value]), options, notes)
+    except NoNumbers:
         raise BadInput(
-            f"column {quoted(value.name)} holds text, such as {listed(value.some()[:3])}; choose another with --value-column"
-        )
+            f"column {quoted(value.name)} holds text, such as {listed(value.some()[:3])}; "
+            "choose another with --value-column"
+        ) from None
+    numbers = Numbers(matrix.values[:, 0], matrix.quality[:, 0])
     rest, units = sheet.without([value, *stacking.tag_columns]), {}
     is_wincc = [key(column.name) for column in (*stacking.tag_columns, value)] == ["varname", "varvalue"]
     unused = []
@@ -114,7 +120,7 @@ def read_stacked(
         if is_a(QUALITY, column.name):
             ignored = options.quality_scheme == QualityScheme.IGNORE
             scheme = QualityScheme.ONE_IS_GOOD if is_wincc and not ignored else options.quality_scheme
-            numbers = with_quality(numbers, column, scheme, notes)
+            apply_quality(numbers.values, numbers.quality, column, scheme, notes)
         elif is_a(UNIT, column.name):
             units = _units(codes, column, tags)
         elif column.some():

@@ -12,13 +12,14 @@ from softgauge.service.files.dates import date_part, has_clock, is_clock, is_dat
 from softgauge.service.files.grid import Column, Sheet
 from softgauge.service.files.numbers import is_number
 from softgauge.service.files.options import ReadOptions, TimeUnit
-from softgauge.service.files.vocabulary import ARRIVAL, DRAW_TIME, TIME, is_a, key
+from softgauge.service.files.vocabulary import ARRIVAL, CLOCK, DRAW_TIME, TIME, is_a, key
 from softgauge.service.files.wording import counted, listed, quoted
 
 _SERIAL_OF_1970 = 25569
 _SERIALS = (29221, 73051)  # 1980 to 2100, in a spreadsheet's days
 _UNIX_SECONDS = (3.2e8, 4.1e9)  # The same years
 _COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01]))(\d\d(?:\d\d){0,2})?$"
+_PART_OF_DAY = r"0(?:[.,][0-9]+(?:e0)?)?"
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
@@ -78,7 +79,8 @@ def find_timing(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Timing:
         times = found if _each_tag_has_its_own(sheet, found) else [_main(found)]
     if unused := [time.name for time in found if not any(time is used for used in times)]:
         notes.append(
-            f"Times are from {quoted(times[0].name)}. Set aside: {listed(unused)}; see --time-column and --arrival-column."
+            f"Times are from {quoted(times[0].name)}. Set aside: {listed(unused)}; "
+            "see --time-column and --arrival-column."
         )
     if arrival:
         notes.append(f"Arrival times are from {quoted(arrival.name)}.")
@@ -95,52 +97,65 @@ def _time_columns(
 ) -> list[TimeColumn]:
     declared = {columns[0].name: columns[1:] for columns in (chosen, arrives) if columns}
     some = {column.name: column.some(20) for column in sheet.columns}
-
-    def mostly(column: Column, test: Callable[[str], bool]) -> bool:
-        return sum(map(test, some[column.name])) > len(some[column.name]) / 2
-
-    clocks = {i: column for i, column in enumerate(sheet.columns) if mostly(column, is_clock)}
-    dated = {column.name for column in sheet.columns if mostly(column, is_date)}
-    found = []
-    for i, column in enumerate(sheet.columns):
-        if column.name in dated:
+    dated = {name for name, cells in some.items() if _mostly(is_date, cells)}
+    found: list[TimeColumn] = []
+    taken = {column.name for clocks in declared.values() for column in clocks}
+    for place, column in enumerate(sheet.columns):
+        name = column.name
+        may_count = name in declared or (_says_when(name) and (not dated or is_a(ARRIVAL, name)))
+        if name in taken:
+            continue
+        if name in dated:
             text = column.text
-        elif (
-            column.name in declared or (_says_when(column.name) and (not dated or is_a(ARRIVAL, column.name)))
-        ) and mostly(column, is_number):
-            if (counted_text := from_numbers(column.text, unit)) is None:
-                continue
-            text = counted_text
-            notes.append(
-                f"The numbers in {quoted(column.name)} are read as times: {some[column.name][0]} is {text.drop_nulls()[0]}."
-            )
+        elif may_count and _mostly(is_number, some[name]) and (spelled := from_numbers(column.text, unit)) is not None:
+            text = spelled
+            notes.append(f"The numbers in {quoted(name)} are read as times, from {text.drop_nulls()[0]} on.")
         else:
             continue
-        clock = declared.get(column.name, [])[:1]
+        taken.add(name)
+        clock = declared.get(name, [])[:1]
         if not clock and not any(map(has_clock, Column("", text).some())):
-            near = [j for j in (i + 1, i - 1) if j in clocks] + [j for j in clocks if _says_when(clocks[j].name)]
-            clock = (
-                [clocks.pop(near[0])] if near else [c for c in sheet.columns if _is_clock_by_name(c, some[c.name])][:1]
-            )
+            beside = sheet.columns[place + 1 : place + 2] + sheet.columns[place - 1 : place]
+            free = [c for c in beside + [c for c in sheet.columns if _says_when(c.name)] if c.name not in taken]
+            # 10.05.12 reads as a clock time and as a date.
+            free = [c for c in free if not all(map(is_date, some[c.name])) or is_a(CLOCK, c.name)]
+            free += [c for c in sheet.columns if key(c.name) == "hour" and c.name not in taken]
+            clock = [c for c in free if _mostly(is_clock, some[c.name]) or _is_clock_by_name(c, some[c.name])][:1]
+        taken.update(c.name for c in clock)
         found.append(TimeColumn([column, *clock], _joined(text, clock[0], notes) if clock else text))
     return found or _from_parts(sheet)
 
 
+def _mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
+    return sum(map(test, cells)) > len(cells) / 2
+
+
 def _is_clock_by_name(column: Column, some: list[str]) -> bool:
-    """Beside a bare date: an hour such as 7, or a time such as 07.30 or 0730."""
-    pattern = (
-        r"\d{1,2}" if key(column.name) == "hour" else r"\d{1,2}\.\d\d|\d{4}|\d{6}" if is_a(TIME, column.name) else None
-    )
-    return bool(pattern and some and all(re.fullmatch(pattern, cell) for cell in some))
+    """Beside a bare date: an hour such as 7, a time such as 07.30 or 0730, or a spreadsheet's part of a day."""
+    if key(column.name) == "hour":
+        return bool(some) and all(re.fullmatch(r"\d\d?", cell) for cell in some)
+    patterns = (r"\d\d?\.[0-5]\d", r"\d{3,6}|0", _PART_OF_DAY)
+    return is_a(TIME, column.name) and bool(some) and any(all(re.fullmatch(p, cell) for cell in some) for p in patterns)
+
+
+def _clock_text(clock: Column) -> pl.Series:
+    text = clock.text
+    if key(clock.name) != "hour" and text.str.contains(f"^(?:{_PART_OF_DAY})$").all():
+        seconds = _whole(text.str.replace(",", ".").cast(pl.Float64) * (DAY // SECOND)).clip(0, DAY // SECOND - 1)
+        return (seconds * SECOND).cast(pl.Datetime("us")).dt.to_string("%H:%M:%S")
+    if key(clock.name) != "hour" and text.str.contains("^[0-9]+$").all():
+        return text.str.zfill(6 if (text.str.len_bytes() > 4).any() else 4)
+    # A workbook may put a date of its own in front of a bare clock time.
+    return text.str.replace(r"^(?:1899|1900|1970)-\d\d-\d\d[ T]", "")
 
 
 def _joined(dates: pl.Series, clock: Column, notes: list[str]) -> pl.Series:
-    # A workbook may put a date of its own in front of a bare clock time.
-    times = clock.text.str.replace(r"^(?:1899|1900|1970)-\d\d-\d\d[ T]", "")
+    times = _clock_text(clock)
     if carried := (dates.is_null() & times.is_not_null()).sum():
         notes.append(f"The date above is used for {counted(int(carried), 'row')} with a clock time and no date.")
     days = dates.unique().drop_nulls()
-    return dates.replace(days, date_part(days).fill_null(days)).forward_fill() + " " + times
+    bare = date_part(days).fill_null(days)
+    return (dates if bare.equals(days) else dates.replace(days, bare)).forward_fill() + " " + times
 
 
 def _from_parts(sheet: Sheet) -> list[TimeColumn]:
@@ -153,7 +168,7 @@ def _from_parts(sheet: Sheet) -> list[TimeColumn]:
     for mark, part in zip("-- ::", rest, strict=False):
         text = text + mark + part
     some = Column("", text).some()
-    return [TimeColumn(columns, text)] if sum(map(is_date, some)) > len(some) / 2 else []
+    return [TimeColumn(columns, text)] if _mostly(is_date, some) else []
 
 
 def from_numbers(text: pl.Series, unit: TimeUnit | None) -> pl.Series | None:
@@ -193,13 +208,14 @@ def _whole(numbers: pl.Series) -> pl.Series:
 
 def _each_tag_has_its_own(sheet: Sheet, found: list[TimeColumn]) -> bool:
     """As in time, value, time, value."""
-    names = [column.name for column in sheet.columns if column.named or column.some(1)]
+    if len(found) == 1:
+        return False
     own = {column.name for time in found for column in time.columns}
+    names = [column.name for column in sheet.columns if column.named or column.name in own or column.some()]
     starts = [min(names.index(column.name) for column in time.columns) for time in found]
     blocks = [names[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)]
     return (
-        len(found) > 1
-        and all(set(block) - own for block in blocks)
+        all(set(block) - own for block in blocks)
         and (
             (starts[0] == 0 and len(set(map(len, blocks))) == 1)
             or all(is_a(TIME, re.sub(r"[_.]?\d+$", "", t.name)) for t in found)
@@ -228,7 +244,7 @@ def _unusable(sheet: Sheet, notes: list[str]) -> list[Column]:
     for column in sheet.columns:
         if not (_says_when(column.name) and (some := column.some())):
             continue
-        if sum(map(is_number, some)) > len(some) / 2:
+        if _mostly(is_number, some):
             if column.text.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().is_sorted():
                 counters.append(column)
                 notes.append(

@@ -21,6 +21,7 @@ TIME = _any_of(
     f"(local|utc|gmt|unix|epoch|source|event)?{_WHEN}(utc|gmt|local|ms|s|us|ns)?",
     "epoch|unix|zeit|uhrzeit|zeitstempel|datum|heure|horodatage|fecha|hora|tijd|ora|时间|日期|時間|日時|дата|время",
 )
+CLOCK = _any_of("time|clock|zeit|uhrzeit|heure|hora|ora|tijd")
 DRAW_TIME = _any_of(f"{_WHEN}?(sampled?|sampling|drawn?|collected|collection|taken)(at|on|{_WHEN})?|采样时间|取样时间")
 ARRIVAL = _any_of(
     f"(lab|result)?{_WHEN}?(arrival|arrived|reported|available|released|approved)(at|on|{_WHEN})?",
@@ -48,3 +49,11 @@ STATE = (
     r"(?i)^(#|bad|i/o timeout|pt created|no data|no sample|shutdown|scan off|comm fail|calc failed|configure"
     r"|intf shut|not connect|(over|under) range|out of serv|error|\[-\d+\])"
 )
+
+
+_WHOLE_STATE = re.compile(STATE.replace("#|", "#[A-Z/0]+[!?]?|") + "( .*)?")
+
+
+def is_state(cell: str) -> bool:
+    """Whether the cell holds a word that stands where a number would. Dashes are left out: units rows have them."""
+    return bool(_WHOLE_STATE.fullmatch(cell)) or (cell.casefold() in BLANKS and cell[:1].isalpha() and cell != "Na")

@@ -9,7 +9,7 @@ import polars as pl
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from softgauge.service.errors import BadInput
-from softgauge.service.files.grid import HEAD_ROWS, Grid
+from softgauge.service.files.grid import HEAD_ROWS, Column, Grid
 from softgauge.service.files.limits import check_bytes, check_shape
 from softgauge.service.files.numbers import TYPED
 from softgauge.service.files.options import ReadOptions
@@ -36,7 +36,7 @@ def read_workbook(content: bytes, options: ReadOptions, notes: list[str]) -> Gri
     ]
     cells = pl.DataFrame(columns)
     head = [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()]
-    return Grid(cells, head)
+    return Grid([Column("", own) for own in cells], head)
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

@@ -97,7 +97,7 @@ def _second_pass(early: Ints, late: Ints, run: Ints, usual_step: int) -> Mask | 
     if not len(turns) and usual_step == shift:  # Hourly rows repeat a time without going back.
         turns = np.flatnonzero(steps == 0)
     if len(turns) == 1:
-        return np.arange(len(run)) > turns[0]
+        return np.arange(len(run)) > int(turns[0])
     # One pass only: it is clear if it continues the rows on one side at their usual step, and not the other's.
     joins_before, joins_after = before == usual_step, after == usual_step
     if not len(turns) and usual_step < shift and joins_before != joins_after and None in (before, after):
