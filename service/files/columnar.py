@@ -1,8 +1,10 @@
 """Files with a column per tag: with one time column, with one for each tag, or with none."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from softgauge.core.arrays import Ints
 from softgauge.core.events import ABSENT
@@ -10,13 +12,15 @@ from softgauge.core.times import NEVER
 from softgauge.service.errors import BadInput
 from softgauge.service.files.arranging import Entries
 from softgauge.service.files.grid import Column, Sheet
-from softgauge.service.files.numbers import Numbers, read_numbers
+from softgauge.service.files.header import check_second_header
+from softgauge.service.files.numbers import Numbers, is_number, read_numbers
 from softgauge.service.files.options import ReadOptions
 from softgauge.service.files.quality import apply_quality, quality_columns
 from softgauge.service.files.table import Table
-from softgauge.service.files.vocabulary import TOTAL, is_a
+from softgauge.service.files.vocabulary import TOTAL, UNIT_TEXT, is_a
 from softgauge.service.files.wording import counted, quoted
 
+_WITH_SUFFIX = re.compile(r"(.*?[0-9])( ?[%°].*| [^0-9].*)")
 _NUMERIC = r"^[^A-Za-z0-9]*[0-9][^a-df-zA-DF-Z]*$"
 
 
@@ -48,6 +52,21 @@ def read_timeless(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Table
         raise BadInput("it has no rows of values")
     tags, numbers = _tags(sheet, options, notes)
     return Table(tags, np.arange(len(sheet.rows)), numbers.values, numbers.quality, True, None, _units(sheet, tags))
+
+
+def without_unit_suffixes(sheet: Sheet) -> Sheet:
+    """A column of cells such as "12.5%" or "12.5 ppm" is one of numbers, with a unit."""
+    return replace(sheet, columns=[_without_suffix(column) for column in sheet.columns])
+
+
+def _without_suffix(column: Column) -> Column:
+    if column.cells.dtype != pl.String:
+        return column
+    split = [_WITH_SUFFIX.fullmatch(cell) for cell in column.some(10) if re.search("[0-9]", cell)]
+    units = {found[2].strip() if found and is_number(found[1]) else "" for found in split}
+    if len(units) != 1 or not UNIT_TEXT.fullmatch(unit := units.pop()):
+        return column
+    return replace(column, cells=column.text.str.strip_suffix(unit).str.strip_chars(), unit=unit)
 
 
 def _tags(sheet: Sheet, options: ReadOptions, notes: list[str]) -> tuple[list[str], Numbers]:
@@ -95,6 +114,7 @@ def _only_samples(sheet: Sheet, notes: list[str]) -> Sheet:
     footer = np.zeros_like(doubtful)
     footer[doubtful] = (filled == 1) & (len(texts) > 1)
     foreign[end:] |= footer[end:]
+    check_second_header(sheet.only(~holds_numbers & ~empty & (np.arange(len(empty)) < end)))
     if foreign.any():
         notes.append(
             f"Set aside {counted(int(foreign.sum()), 'row')} of totals, names or remarks, "

@@ -50,7 +50,7 @@ def read_delimited(content: bytes, path: Path, options: ReadOptions, notes: list
         cells = _regular_cells(text, separator, width) if plain else None
         columns = [Column("", own) for own in (_irregular_cells(text, separator, width) if cells is None else cells)]
     if plain and plain_ends and count_of(content, separator) != lines * (width - 1):
-        _note_short_rows(content, head, separator, notes)
+        _note_uneven_rows(content, head, separator, notes)
     return Grid(columns, head, separator)
 
 
@@ -146,17 +146,17 @@ def _irregular_cells(text: str, separator: str, width: int) -> pl.DataFrame:
     return pl.concat(blocks).select(pl.all().replace("", None))
 
 
-def _note_short_rows(content: bytes, head: list[list[str]], separator: str, notes: list[str]) -> None:
-    """A row that was cut off, or that lost a field, has its values in doubt."""
+def _note_uneven_rows(content: bytes, head: list[list[str]], separator: str, notes: list[str]) -> None:
+    """A row that was cut off, lost a field or gained one may have its values in the wrong columns."""
     usual = Counter(len(row) for row in head if any(row)).most_common(1)[0][0]
     first, mark = list(map(len, head)).index(usual), separator.encode()
-    short = [
+    uneven = [
         row
         for row, line in enumerate(io.BytesIO(content), 1)
-        if row > first and 0 < line.count(mark) < usual - 1 and line.strip(mark + b" \r\n") and b'"' not in line
+        if row > first and 0 < line.count(mark) != usual - 1 and line.strip(mark + b" \r\n") and b'"' not in line
     ]
-    if short:
+    if uneven:
         notes.append(
-            f"Fewer fields than usual in {counted(len(short), 'row')}, first in row {short[0]}: "
-            "the last columns are taken to be blank there."
+            f"Not the usual {usual} fields in {counted(len(uneven), 'row')}, first in row {uneven[0]}: "
+            "check that each value is in its column. Fields that are lacking are read as blank."
         )

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -56,6 +56,7 @@ def distinct(names: list[str], notes: list[str]) -> list[str]:
 def below_header(grid: Grid, options: ReadOptions, notes: list[str]) -> Sheet:
     width = len(grid.columns)
     head = [row + [""] * (width - len(row)) for row in grid.head]
+    _check_times_run_down(head)
     start = _first_row_of_values(head)
     if options.header_row and start == 0 < options.header_row < len(head):
         # Names that are all numbers look like values.
@@ -85,8 +86,28 @@ def below_header(grid: Grid, options: ReadOptions, notes: list[str]) -> Sheet:
     return replace(body, columns=columns)
 
 
+def check_second_header(doubtful: Sheet) -> None:
+    """Exports that were pasted one below another must have the same columns. `doubtful` is the rows that may be one."""
+    named = [column for column in doubtful.columns if column.named]
+    names = [column.name for column in named]
+    for row, *cells in zip(doubtful.rows, *(column.text.head(1000).fill_null("") for column in named), strict=False):
+        cells = list(map(tidy, cells))
+        is_header = len(set(cells) - {""}) > 1 and not any(is_value(cell) or is_state(cell) for cell in cells)
+        is_header &= any(cell in names or _names_time(cell) for cell in cells)
+        pairs = zip(cells, names, strict=True)
+        differs = any(cell and not name.endswith(cell) and not name.startswith(f"{cell}_") for cell, name in pairs)
+        if is_header and differs and not _holds_units(cells, below_names=True):
+            raise BadInput(f"row {row} is a second header, with other columns; save each table in its own file")
+
+
 def _names_time(cell: str) -> bool:
     return is_a(TIME, cell) or is_a(DRAW_TIME, cell)
+
+
+def _check_times_run_down(head: list[Row]) -> None:
+    for number, (row, below) in enumerate(pairwise(head[:10]), 1):
+        if len(row) > 3 and all(map(is_date, row[1:][-3:])) and all(map(is_number, below[1:][-3:])):
+            raise BadInput(f"its times run across row {number}; transpose it, so that each time has a row")
 
 
 def _first_row_of_values(head: list[Row]) -> int:
@@ -175,11 +196,14 @@ def _row_of_names(above: dict[int, Row], used: list[int], given: int | None) -> 
     wide = [i for i in above if filled[i] > 1 or (filled[i] == 1 and (len(used) == 1 or not above[i][used[0]]))]
     variety = {i: len({above[i][c] for c in used} - {""}) for i in wide}
 
+    def only_details_above(i: int) -> bool:
+        return all(above[j][used[0]] and not _names_time(above[j][used[0]]) for j in wide if j < i)
+
     def merit(i: int) -> tuple[bool, bool, bool, bool, int]:
         cells = [above[i][c] for c in used if above[i][c]]
         tags = [cell for cell in cells if not _names_time(cell)]
         return (
-            not _holds_units(above[i]) or i == wide[0],
+            not _holds_units(above[i]) or i == wide[0] or (len(tags) < len(cells) and only_details_above(i)),
             variety[i] >= 0.8 * max(variety.values()) - (not above[i][used[0]]) * (len(used) > 2 or len(wide) > 1),
             len(tags) < len(cells) and not (len(used) > 2 and all(is_a(VALUE, cell) for cell in tags)),
             sum(bool(_TAG_LIKE.fullmatch(cell)) for cell in tags) > len(tags) / 2,

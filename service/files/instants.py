@@ -11,6 +11,7 @@ from softgauge.core.times import NEVER, format_duration
 from softgauge.service.errors import BadInput
 from softgauge.service.files.dates import WallTimes, read_wall_times
 from softgauge.service.files.grid import Sheet
+from softgauge.service.files.header import check_second_header
 from softgauge.service.files.options import ReadOptions
 from softgauge.service.files.timing import TimeColumn, Timing
 from softgauge.service.files.wording import counted, quoted
@@ -58,8 +59,8 @@ def _account_for(time: TimeColumn, block: Sheet, wall: Ints, early: Ints, times:
     filled = np.zeros(len(wall), bool)
     cells = block.only(unread).columns
     filled[unread] = np.any([column.text.is_not_null().to_numpy() for column in cells], axis=0)
-    _check_repeated_header(block.only(filled))
     timed = np.flatnonzero(~unread)
+    check_second_header(block.only(filled & (np.arange(len(wall)) < timed.max(initial=0))))
     inside = filled & time.text.is_not_null().to_numpy()
     inside[timed[-1] if len(timed) else len(wall) :] = False
     if not len(timed) or inside.sum() > max(_MOST_UNREAD * len(timed), 3):
@@ -81,15 +82,6 @@ def _account_for(time: TimeColumn, block: Sheet, wall: Ints, early: Ints, times:
         if count := int(lost.sum()):
             shown = [f"row {block.rows[i]} ({quoted(time.text[int(i)] or '')})" for i in np.flatnonzero(lost)[:3]]
             notes.append(f"Set aside {counted(count, 'row')} {reason}: {', '.join(shown)}{', ...' * (count > 3)}.")
-
-
-def _check_repeated_header(untimed: Sheet) -> None:
-    """Exports that were pasted one below another must have the same columns."""
-    names = [column.name for column in untimed.columns if column.named]
-    texts = [column.text.head(1000).to_list() for column in untimed.columns if column.named]
-    for row, cells in zip(untimed.rows, zip(*texts, strict=True), strict=False):
-        if any(cell in names and cell != name for cell, name in zip(cells, names, strict=True)):
-            raise BadInput(f"row {row} is a second header, with other columns; save each table in its own file")
 
 
 def _arrivals(arrivals: Ints, drawn: Ints, rows: Ints, notes: list[str]) -> Ints:

@@ -9,11 +9,13 @@ from softgauge.core.arrays import Codes, Floats
 from softgauge.core.events import ABSENT, BAD, GOOD, UNCERTAIN
 from softgauge.service.errors import BadInput
 from softgauge.service.files.grid import Column
+from softgauge.service.files.numbers import is_number
 from softgauge.service.files.options import QualityScheme
 from softgauge.service.files.vocabulary import QUALITY, is_a, is_state, key
 from softgauge.service.files.wording import counted, listed, quoted
 
 _CODE = re.compile(r"-?\d{1,20}(\.0)?|0x[0-9a-f]{1,16}")
+_VERDICT = r"(?i)^(good|bad|uncertain|(in)?valid$|approved$|rejected$|withdrawn$|cancel+ed$)"
 _WORDS = {
     GOOD: re.compile(r"good.*|ok|valid|true|yes|normal|approved|authori[sz]ed|final|released|complete.*|gut"),
     UNCERTAIN: re.compile(r"uncertain.*|questionable|suspect|doubtful|substituted|stale"),
@@ -35,13 +37,16 @@ def quality_columns(columns: list[Column], scheme: QualityScheme | None, notes: 
             continue
         # Numbers may be a tag in their own right, such as a product's quality, and true may be a pump's status.
         coded = all(_CODE.fullmatch(cell) for cell in some)
-        worded = any(cell.startswith(("good", "bad", "uncertain")) for cell in some)
+        worded = not coded and column.text.str.contains(_VERDICT).any() and not any(map(is_number, some))
         if worded or (coded and scheme):
             found[owner.name] = column
         elif coded:
             doubtful.append(column.name)
     if doubtful:
         notes.append(f"Read as tags: {listed(doubtful)}. If they hold quality codes, give --quality-scheme.")
+    bare = [column for column in found.values() if is_a(QUALITY, column.name)]
+    if len(found) == len(bare) == 1:  # One verdict for the whole row
+        return {column.name: bare[0] for column in columns if column is not bare[0]}
     return found
 
 
@@ -52,6 +57,8 @@ def apply_quality(
     if scheme == QualityScheme.IGNORE:
         return
     text = column.text.fill_null("good")
+    if key(column.name) == "questionable":  # PI's flag
+        text = text.str.to_lowercase().replace_strict(["true", "1", "1.0"], ["uncertain"] * 3, default="good")
     meanings = {cell: _meaning(cell, column, scheme) for cell in text.unique(maintain_order=True)}
     if unknown := [cell for cell, meaning in meanings.items() if meaning is None]:
         notes.append(

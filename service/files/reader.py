@@ -8,10 +8,10 @@ import polars as pl
 from softgauge.core.times import NEVER
 from softgauge.service.errors import BadInput
 from softgauge.service.files.arranging import in_order, pivoted
-from softgauge.service.files.codes import note_likely_codes
-from softgauge.service.files.columnar import read_paired, read_timed, read_timeless
+from softgauge.service.files.columnar import read_paired, read_timed, read_timeless, without_unit_suffixes
 from softgauge.service.files.dates import read_wall_times
 from softgauge.service.files.delimited import read_delimited
+from softgauge.service.files.doubts import doubts
 from softgauge.service.files.grid import Sheet
 from softgauge.service.files.header import below_header
 from softgauge.service.files.instants import read_instants
@@ -21,6 +21,7 @@ from softgauge.service.files.parquet import read_parquet
 from softgauge.service.files.stacked import find_stacking, read_stacked
 from softgauge.service.files.table import Table
 from softgauge.service.files.timing import Timing, find_timing, from_numbers
+from softgauge.service.files.vocabulary import TIME, is_a
 from softgauge.service.files.wording import quoted
 from softgauge.service.files.zones import in_utc
 
@@ -45,7 +46,7 @@ def read_content(content: bytes, name: str, options: ReadOptions) -> Table:
         table = _table(_sheet(content, name, options, notes), options, notes)
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from None
-    return replace(table, notes=notes + note_likely_codes(table))
+    return replace(table, notes=notes + doubts(table))
 
 
 def read_moment(text: str, options: ReadOptions) -> int:
@@ -81,7 +82,7 @@ def _table(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Table:
     if not len(sheet.rows):
         raise BadInput("it has no rows of values")
     timing = find_timing(sheet, options, notes)
-    untimed = sheet.without(timing.spent)
+    untimed = without_unit_suffixes(sheet.without(timing.spent))
     if not timing.times:
         if untimed.find(options.tag_column):
             raise BadInput("a file with a row per tag needs times, and no column holds dates; see --time-column")
@@ -89,7 +90,7 @@ def _table(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Table:
     if len(timing.times) > 1:
         blocks = _blocks(sheet, timing)
         times, _ = read_instants(timing, blocks, None, options, notes)
-        return pivoted(read_paired([block.without(timing.spent) for block in blocks], times, options, notes), notes)
+        return pivoted(read_paired([_tags_of(block, timing) for block in blocks], times, options, notes), notes)
     stacking = find_stacking(untimed, timing.times[0].text, options)
     times, arrivals = read_instants(timing, [sheet], stacking.tags if stacking else None, options, notes)
     if stacking:
@@ -102,3 +103,11 @@ def _blocks(sheet: Sheet, timing: Timing) -> list[Sheet]:
     names = [column.name for column in sheet.columns]
     starts = [0] + [names.index(time.name) for time in timing.times[1:]]
     return [replace(sheet, columns=sheet.columns[a:b]) for a, b in zip(starts, [*starts[1:], None], strict=True)]
+
+
+def _tags_of(block: Sheet, timing: Timing) -> Sheet:
+    """A tag's name may stand over its times, and not over its values."""
+    first, tags = block.columns[0], without_unit_suffixes(block.without(timing.spent))
+    if first.named and tags.columns and not tags.columns[0].named and not is_a(TIME, first.name):
+        return replace(tags, columns=[replace(tags.columns[0], name=first.name, named=True), *tags.columns[1:]])
+    return tags

@@ -14,7 +14,7 @@ from softgauge.service.files.limits import check_shape
 from softgauge.service.files.numbers import NoNumbers, Numbers, is_number, read_numbers
 from softgauge.service.files.options import QualityScheme, ReadOptions
 from softgauge.service.files.quality import apply_quality
-from softgauge.service.files.vocabulary import QUALITY, SWITCHES, TAG, UNIT, VALUE, is_a, key
+from softgauge.service.files.vocabulary import BLANKS, QUALITY, SWITCHES, TAG, UNIT, VALUE, is_a, is_state, key
 from softgauge.service.files.wording import counted, listed, quoted
 
 _SWITCHES = {
@@ -90,8 +90,11 @@ def read_stacked(
                 f"Set aside {counted(int(lost.sum()), 'row')} {reason}, first row {sheet.rows[lost.argmax()]}."
             )
     kept = timed & ~marker & ~nameless
+    if text_tags := _text_tags(stacking):
+        notes.append(f"Set aside, as they hold text and not numbers: {listed(text_tags)}.")
+        kept &= ~stacking.tags.is_in(text_tags).fill_null(False).to_numpy()
     if not kept.any():
-        raise BadInput("no row has both a time and a tag")
+        raise BadInput(f"no row has a time, a tag and a number. {' '.join(notes)}")
     sheet, names = sheet.only(kept), stacking.tags.filter(pl.Series(kept))
     spellings = names.unique(maintain_order=True)
     check_shape(1, len(spellings))
@@ -115,19 +118,40 @@ def read_stacked(
     numbers = Numbers(matrix.values[:, 0], matrix.quality[:, 0])
     rest, units = sheet.without([value, *stacking.tag_columns]), {}
     is_wincc = [key(column.name) for column in (*stacking.tag_columns, value)] == ["varname", "varvalue"]
+    qualities = [column for column in rest.columns if is_a(QUALITY, column.name)]
+    # A historian may write its own codes beside those of OPC, and one scheme cannot fit both.
+    scheme = options.quality_scheme
+    if any("opc" in key(column.name) for column in qualities):
+        qualities = [c for c in qualities if ("opc" in key(c.name)) == ("opc" in (scheme or ""))] or qualities
+    if is_wincc and scheme != QualityScheme.IGNORE:
+        scheme = QualityScheme.ONE_IS_GOOD
+    for column in qualities:
+        apply_quality(numbers.values, numbers.quality, column, scheme, notes)
     unused = []
-    for column in rest.columns:
-        if is_a(QUALITY, column.name):
-            ignored = options.quality_scheme == QualityScheme.IGNORE
-            scheme = QualityScheme.ONE_IS_GOOD if is_wincc and not ignored else options.quality_scheme
-            apply_quality(numbers.values, numbers.quality, column, scheme, notes)
-        elif is_a(UNIT, column.name):
+    for column in rest.without(qualities).columns:
+        if is_a(UNIT, column.name):
             units = _units(codes, column, tags)
         elif column.some():
             unused.append(column.name)
     if unused:
         notes.append(f"Set aside, as neither tag, time nor value: {listed(unused)}.")
     return Entries(tags, codes.to_numpy(), times[kept], numbers, units, None if arrivals is None else arrivals[kept])
+
+
+def _text_tags(stacking: Stacking) -> list[str]:
+    """Such as a controller's mode or a batch's name."""
+    cells = stacking.value.cells
+    if (parsed := cells.cast(pl.Float64, strict=False).is_not_null()).all():
+        return []
+    rest = pl.DataFrame({"tag": stacking.tags, "cell": stacking.value.text})
+    rest = rest.filter(~pl.col("tag").is_in(stacking.tags.filter(parsed).unique().drop_nulls().to_list())).drop_nulls()
+    some = rest.group_by("tag", maintain_order=True).agg(pl.col("cell").unique(maintain_order=True).head(20))
+    return [
+        tag
+        for tag, words in some.rows()
+        if not any(is_number(word) or word in _SWITCHES for word in words)
+        and not all(is_state(word) or word in BLANKS for word in words)
+    ]
 
 
 def _units(codes: pl.Series, column: Column, tags: list[str]) -> dict[str, str]:

@@ -33,7 +33,7 @@ TAG = _any_of(
     "metric|channel|attribute|samplepoint|位号|测点",
 )
 VALUE = _any_of("(var|tag|real|float|num|numeric|result)?val(ue)?|result|reading|wert|messwert|valeur|valor|值|数值")
-QUALITY = _any_of("(opc|data)?quality(code)?|validity|status(code)?|(is)?(good|valid)|qualität|质量")
+QUALITY = _any_of("(opc|data)?quality(code)?|validity|questionable|status(code)?|(is)?(good|valid)|qualität|质量")
 UNIT = _any_of("(eng|engineering)?units?|uom|einheit|unité|单位")
 TOTAL = _any_of("(grand|sub)?totals?|sum|summe|gesamt|average|avg|mean|min(imum)?|max(imum)?|count|stdev|合计|平均")
 

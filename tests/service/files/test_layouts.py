@@ -155,6 +155,9 @@ def test_a_row_that_was_cut_off_is_named(read):
         (CLEAN + BODY * 200 + "2025-03-14,1,2,3\n", "row 404 has 4 fields"),
         (HEADER + FIRST.replace("1.5", '"1.5') + BODY, "row 2 has a quote"),
         (CLEAN + "time,TI102,FI101\n" + BODY, "row 4 is a second header"),
+        (CLEAN + "\ntime,PI103,LI104\n" + BODY, "row 5 is a second header"),
+        ("a,b\n1,2\nb,a\n3,4\n", "row 3 is a second header"),
+        ("tag,2025-03-13,2025-03-14,2025-03-15\nA,1,2,3\nB,4,5,6\n", "transpose"),
         ("time,who\n2025-03-13,Al\n", "no column holds numbers"),
         ("time,x\nweek 3,1\nweek 4,2\n", "row 2, column 'time'"),
         ("start,end,x\n2025-03-13,2025-03-14,1\n", "--time-column"),
@@ -241,3 +244,41 @@ def test_quality_codes_are_never_guessed(read, refusal):
 def test_a_row_per_tag_is_refused_before_it_takes_the_memory(refusal):
     rows = "".join(f"{1_700_000_000 + second},T{second % 4000},1\n" for second in range(30_000))
     assert "past the limit" in refusal(f"time,tag,value\n{rows}")
+
+
+def test_text_tags_among_the_rows_are_set_aside(read):
+    table = read("tag,time,value\nA,2025-03-13,1\nMODE,2025-03-13,Auto\nMODE,2025-03-14,Manual\nP,2025-03-13,True\n")
+    assert values(table) == {"A": [1], "P": [1]}
+    assert "'MODE'" in notes(table)
+
+
+def test_a_rejected_lab_has_no_values(read):
+    table = read("time,S,N,status\n2025-03-13,1,2,Approved\n2025-03-14,3,4,Rejected\n")
+    assert values(table) == {"S": [1, None], "N": [2, None]}
+
+
+def test_a_historians_own_flags(read):
+    both = "DateTime,TagName,Value,Quality,OPCQuality\n2025-03-13,A,1.5,0,192\n"
+    for scheme in ("opc-da", "zero-is-good"):
+        assert values(read(both, quality_scheme=scheme)) == {"A": [1.5]}
+    table = read("Tag,Timestamp,Value,Questionable\nA,2025-03-13,1,False\nA,2025-03-14,1,True\n")
+    assert table.quality[:, 0].tolist() == [GOOD, UNCERTAIN]
+
+
+def test_names_over_each_tags_times(read):
+    assert values(read("A,,B,\n2025-03-13,1,2025-03-14,5\n2025-03-14,2,,\n")) == {"A": [1, 2], "B": [None, 5]}
+
+
+def test_a_name_that_is_also_a_unit(read):
+    assert values(read("Lab,North\ntime,pH\n2025-03-13,7\n")) == {"pH": [7]}
+
+
+def test_units_inside_cells(read):
+    table = read("time,a,b,batch\n2025-03-13,12.5%,3 ppm,12A\n2025-03-14,13%,<1 ppm,13A\n")
+    assert (values(table), table.units) == ({"a": [12.5, 13], "b": [3, None]}, {"a": "%", "b": "ppm"})
+
+
+def test_doubtful_times_are_pointed_out(read):
+    assert "--time-column" in notes(read("t,a\n1741824000,1\n1741824060,2\n"))
+    days = "".join(f"2025-03-1{day},1\n" for day in range(5))
+    assert "2052-03-16T00:00:00Z lies far" in notes(read(f"time,a\n{days}2052-03-16,1\n"))
