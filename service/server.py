@@ -10,6 +10,7 @@ import uvicorn
 
 from softgauge.service.access import Tokens, is_loopback
 from softgauge.service.api.app import create_app
+from softgauge.service.connectors.source import Source
 from softgauge.service.errors import BadInput
 from softgauge.service.hub.node import Node
 from softgauge.service.settings import MOST_BODY_BYTES, SnapshotPolicy
@@ -28,10 +29,15 @@ def listen(host: str, port: int, tokens: Tokens) -> socket.socket:
 
 
 def make_server(
-    store: str, tokens: Tokens, policy: SnapshotPolicy, certificate: Path | None = None, key: Path | None = None
+    store: str,
+    tokens: Tokens,
+    policy: SnapshotPolicy,
+    certificate: Path | None = None,
+    key: Path | None = None,
+    sources: dict[str, Source] | None = None,
 ) -> uvicorn.Server:
     config = uvicorn.Config(
-        create_app(Node(open_store(store), policy), tokens),
+        create_app(Node(open_store(store), policy), tokens, sources),
         access_log=False,  # A line for each sample would bury the log.
         log_config=None,
         log_level=logging.WARNING,

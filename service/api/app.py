@@ -9,9 +9,11 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from softgauge.service.access import Tokens
-from softgauge.service.api import estimates, history, labs, models, problems, samples, sensors
+from softgauge.service.api import collectors, estimates, history, inference, labs, models, problems, samples, sensors
 from softgauge.service.api.guard import Guard
 from softgauge.service.api.schemas import Problem, hub_of, reply
+from softgauge.service.connectors.source import Source
+from softgauge.service.connectors.tally import Tally
 from softgauge.service.hub.node import Node
 from softgauge.service.hub.writer import Unavailable
 from softgauge.service.metrics import NodeCollector
@@ -43,7 +45,7 @@ async def home() -> Response:
     return RedirectResponse("docs")
 
 
-def create_app(node: Node, tokens: Tokens) -> FastAPI:
+def create_app(node: Node, tokens: Tokens, sources: dict[str, Source] | None = None) -> FastAPI:
     app = FastAPIOffline(
         title="softgauge",
         version=version("softgauge"),
@@ -54,9 +56,9 @@ def create_app(node: Node, tokens: Tokens) -> FastAPI:
         responses={"default": {"model": Problem, "description": "An RFC 9457 problem"}},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.node = node
+    app.state.node, app.state.sources, app.state.tally = node, sources or {}, Tally(node.timings.registry)
     node.timings.registry.register(NodeCollector(node))
-    for module in (samples, estimates, labs, sensors, history, models):
+    for module in (samples, estimates, labs, sensors, history, models, collectors, inference):
         app.include_router(module.router)
     app.include_router(probes)
     problems.install(app)

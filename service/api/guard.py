@@ -8,26 +8,31 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+import orjson
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from softgauge.service import settings
 from softgauge.service.access import LOCAL_USER, Tokens, is_loopback
-from softgauge.service.api.problems import problem_response
+from softgauge.service.api.problems import problem, problem_response
+from softgauge.service.connectors.formats import FORMATS
 from softgauge.service.settings import Caller, Role
 
 TOKEN_PROTOCOL = "bearer."  # Browsers cannot set headers on a WebSocket, so they send the token as a subprotocol.
 
 _PUBLIC = re.compile(r"/(healthz|readyz|docs|openapi\.json|static/.*)?")
+_FEEDS = re.compile("|".join(["/v1/samples", *(wire.path for wire in FORMATS.values())]))
 # Whatever changes something and is not listed here is for administrators.
 _NEEDS = (
-    (re.compile(r"/v1/sensors/[^/]+/predict"), Role.READ),
-    (re.compile(r"/v1/samples|/v1/sensors/[^/]+/labs/[^/]+(/accept)?"), Role.WRITE),
+    (re.compile(r"/v1/sensors/[^/]+/predict|/v2/models/[^/]+(/versions/[^/]+)?/infer"), Role.READ),
+    (_FEEDS, Role.WRITE),
+    (re.compile(r"/v1/sensors/[^/]+/labs/[^/]+(/accept)?"), Role.WRITE),
 )
 _MOST_BYTES = (
-    (re.compile(r"/v1/samples"), settings.MOST_BODY_BYTES),
+    (_FEEDS, settings.MOST_BODY_BYTES),
     (re.compile(r"/v1/sensors/[^/]+/(shadow/)?model"), settings.MOST_MODEL_BYTES),
 )
 
@@ -37,6 +42,16 @@ def require(caller: Caller, role: Role) -> None:
         raise HTTPException(
             403, f"token {caller.name!r} has the {caller.role.name.lower()} role; this needs {role.name.lower()}"
         )
+
+
+def refusal(path: str, error: Exception) -> Response:
+    """A problem. Open Inference clients look for the cause under the key `error`."""
+    response = problem_response(error)
+    if path != "/v2" and not path.startswith("/v2/"):
+        return response
+    body = problem(error)
+    del response.headers["content-length"]
+    return Response(orjson.dumps(body | {"error": body["detail"]}), response.status_code, response.headers)
 
 
 class Guard:
@@ -56,7 +71,7 @@ class Guard:
                     require(caller, next((role for rule, role in _NEEDS if rule.fullmatch(path)), Role.ADMIN))
                     receive = await _buffered(scope, receive, headers)
         except HTTPException as error:
-            return await problem_response(error)(scope, receive, send)
+            return await refusal(path, error)(scope, receive, send)
         except ClientDisconnect:
             return None
         return await self._app(scope, receive, send)

@@ -11,11 +11,12 @@ from pydantic_core import from_json
 
 from softgauge.core.events import BAD, GOOD, UNCERTAIN
 from softgauge.service.api.guard import TOKEN_PROTOCOL, require
+from softgauge.service.api.ingest import routed
 from softgauge.service.api.problems import EXPECTED, problem, problem_response
 from softgauge.service.api.schemas import SampleIn, SamplesReply, hub_of, reply
 from softgauge.service.errors import BadInput, describe, field_errors
 from softgauge.service.hub.hub import Hub
-from softgauge.service.hub.routing import Batch, Routed, Routes, Sample, TooLarge
+from softgauge.service.hub.routing import Batch, Sample, TooLarge
 from softgauge.service.hub.subscribers import Subscription
 from softgauge.service.settings import MOST_BATCH, Caller, Role
 from softgauge.service.store.records import Json
@@ -24,7 +25,6 @@ router = APIRouter(tags=["samples"])
 
 _SAMPLE = TypeAdapter(SampleIn)
 _QUALITY = {"good": GOOD, "uncertain": UNCERTAIN, "bad": BAD}
-_INLINE_BYTES = 100_000  # Larger bodies are read off the event loop.
 _UNANSWERED = 16  # Messages that one WebSocket may have under way
 _TRY_AGAIN_LATER = 1013
 
@@ -54,15 +54,8 @@ def read_batch(body: bytes | str) -> Batch:
     return batch
 
 
-def _prepare(body: bytes | str, routes: Routes, by: str) -> tuple[Batch, Routed]:
-    batch = read_batch(body)
-    return batch, routes.split(batch.samples, by)
-
-
 async def _ingest(hub: Hub, body: bytes | str, caller: Caller) -> Awaitable[Json]:
-    if len(body) < _INLINE_BYTES:
-        return hub.ingest(*_prepare(body, hub.routes, caller.name))
-    return hub.ingest(*await asyncio.to_thread(_prepare, body, hub.routes, caller.name))
+    return hub.ingest(*await routed(hub, len(body), lambda _: read_batch(body), caller))
 
 
 @router.post(

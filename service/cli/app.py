@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import typer
 
-from softgauge.service.cli import demo, history, inspect, operate, serve
+from softgauge.service.cli import demo, history, inspect, opcua, operate, serve
 from softgauge.service.cli.command import Output, command
 
 _Commands = list[Callable[..., Output]]
 
 _PANELS: dict[str, _Commands] = {
-    "Run": [demo.demo, serve.serve, serve.token, serve.backup, serve.restore],
+    "Run": [demo.demo, serve.serve, opcua.opcua, serve.token, serve.backup, serve.restore],
     "From files": [inspect.inspect, history.backtest, history.fit, operate.deploy, history.replay],
     "Look": [operate.sensors, operate.show, operate.estimate, operate.labs, operate.revisions, operate.changes],
     "Change": [

@@ -24,21 +24,25 @@ def serve(
     tokens: Annotated[Path | None, Option(envvar="SOFTGAUGE_TOKENS", help="A file from `softgauge token`.")] = None,
     tls_cert: Annotated[Path | None, Option(envvar="SOFTGAUGE_TLS_CERT", help="A PEM certificate.")] = None,
     tls_key: Annotated[Path | None, Option(envvar="SOFTGAUGE_TLS_KEY", help="Its private key.")] = None,
+    sources: Annotated[
+        Path | None, Option(envvar="SOFTGAUGE_SOURCES", help="A TOML file of collectors' names and quality schemes.")
+    ] = None,
     snapshot_every: Annotated[
         int, Option(min=1, envvar="SOFTGAUGE_SNAPSHOT_EVERY", help="The most events between a sensor's snapshots.")
     ] = SnapshotPolicy.events,
 ) -> Output:
     """Run the service."""
     from softgauge.service.access import Tokens
+    from softgauge.service.connectors.source import read_sources
     from softgauge.service.server import listen, make_server, run_until_stopped
 
     if tls_key and not tls_cert:
         raise BadInput("--tls-key needs --tls-cert")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    known = Tokens(tokens)
+    known, declared = Tokens(tokens), read_sources(sources)
     # The port first: a second copy started by mistake then stops before it touches the store.
     with listen(host, port, known) as socket:
-        server = make_server(store, known, SnapshotPolicy(events=snapshot_every), tls_cert, tls_key)
+        server = make_server(store, known, SnapshotPolicy(events=snapshot_every), tls_cert, tls_key, declared)
         url = f"{'https' if tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{socket.getsockname()[1]}"
         say(f"softgauge is starting on {url}")
         run_until_stopped(server, socket)

@@ -28,14 +28,14 @@ def guarded(tmp_path_factory):
 
 def test_every_route_needs_its_role(guarded):
     for_writers = {"/v1/samples", "/v1/sensors/{name}/labs/{id}", "/v1/sensors/{name}/labs/{id}/accept"}
+    for_writers |= {"/api/v2/write", "/v1/telegraf", "/v1/kepware"}
     routes = guarded.get("/openapi.json")["paths"]
     assert len(routes) > 20
     for path, methods in routes.items():
         url = path.format(name="absent", id="1", number="1", time="2024-01-01T00:00:00Z")
         for method in methods:
-            needed = (
-                "read" if method == "get" or path.endswith("predict") else "write" if path in for_writers else "admin"
-            )
+            reads = method == "get" or path.endswith(("/predict", "/infer"))
+            needed = "read" if reads else "write" if path in for_writers else "admin"
             public = path in ("/healthz", "/readyz")
             for headers in ({}, {"Authorization": "Bearer wrong"}):
                 assert (guarded.http.request(method, url, headers=headers).status_code == 401) != public, url
