@@ -225,16 +225,13 @@ def _names(above: dict[int, Row], chosen: int, units: int | None) -> Row:
             if lower[c] and (not name or opens_group) and not _names_time(name):
                 names[c] = lower[c]
     repeats = Counter(names)
-    for c, name in enumerate(names):
-        if name and repeats[name] > 1 and groups and not _names_time(name):
-            other = lower[c] if lower and groups[c] == name else ""
-            names[c] = (
-                groups[c]
-                if is_a(VALUE, name) and groups[c]
-                else f"{name} {other}"
-                if groups[c] == name
-                else f"{groups[c]} {name}"
-            )
+    for c, (name, group) in enumerate(zip(list(names), groups, strict=False)):
+        if not name or repeats[name] == 1 or _names_time(name):
+            continue
+        if group == name:
+            names[c] = f"{name} {lower[c] if lower else ''}"
+        else:
+            names[c] = group if group and is_a(VALUE, name) else f"{group} {name}"
     return [name.strip() for name in names]
 
 

@@ -217,7 +217,7 @@ def _matrix(columns: list[Column], readings: list[_Reading], options: ReadOption
         bad.append(column.unparsed.places[own] if column.unparsed else own)
     for code in _floats(pl.Series(declared, dtype=pl.String).str.replace_many({",": ".", "−": "-"})).drop_nulls():
         values[values == code] = np.nan
-    quality = np.isfinite(values).view(np.uint8)  # GOOD is 1 and ABSENT is 0.
+    quality = np.isfinite(values).view(np.uint8)  # Without a copy, since GOOD is 1 and ABSENT is 0.
     if (infinite := np.isinf(values)).any():
         values[infinite], quality[infinite] = np.nan, BAD
     for place, rows in enumerate(bad):

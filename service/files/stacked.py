@@ -143,8 +143,9 @@ def _text_tags(stacking: Stacking) -> list[str]:
     cells = stacking.value.cells
     if (parsed := cells.cast(pl.Float64, strict=False).is_not_null()).all():
         return []
-    rest = pl.DataFrame({"tag": stacking.tags, "cell": stacking.value.text})
-    rest = rest.filter(~pl.col("tag").is_in(stacking.tags.filter(parsed).unique().drop_nulls().to_list())).drop_nulls()
+    unproven = ~stacking.tags.is_in(stacking.tags.filter(parsed).unique().drop_nulls().to_list()).fill_null(True)
+    text = stacking.value.only(unproven.to_numpy()).text
+    rest = pl.DataFrame({"tag": stacking.tags.filter(unproven), "cell": text}).drop_nulls()
     some = rest.group_by("tag", maintain_order=True).agg(pl.col("cell").unique(maintain_order=True).head(20))
     return [
         tag
