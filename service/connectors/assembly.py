@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from softgauge.core.events import BAD, GOOD, LARGEST_VALUE
@@ -36,7 +37,7 @@ class _Moment(NamedTuple):
     values: dict[str, float | None]
     quality: dict[str, int]
     series: dict[str, int]
-    items: list[tuple[int, _Layout]]
+    items: dict[int, _Layout]
 
 
 @dataclass
@@ -44,16 +45,16 @@ class Collected(Batch):
     """`rejected` is by item. A rejected item's other fields may still be in the samples."""
 
     items: int = 0
-    origins: list[list[tuple[int, _Layout]]] = field(default_factory=list)
+    origins: list[dict[int, _Layout]] = field(default_factory=list)
 
     def rejected_with(self, refused: Iterable[tuple[int, str]]) -> dict[int, str]:
         """Add the items behind the samples that the sensors refused."""
         rejected = dict(self.rejected)
         for position, reason in refused:
-            items = self.origins[position]
+            items = self.origins[position].items()
             # A refused lab is named by its tag, and the inputs that came with it were used.
             named = [i for i, layout in items if any(reason.startswith(f"{tag}: ") for _, tag, _ in layout.readings)]
-            for index in named or [index for index, _ in items]:
+            for index in named or self.origins[position]:
                 rejected.setdefault(index, reason)
         return dict(sorted(rejected.items()))
 
@@ -64,9 +65,10 @@ class Assembler:
     def __init__(self, source: Source, precision: Precision, wanted: Container[str]) -> None:
         self._source, self._precision, self._wanted, self._arrival = source, precision, wanted, now()
         self._moments: dict[int, _Moment] = {}
+        self._by_timestamp: dict[int, _Moment] = {}
         self._layouts: dict[tuple[str, Labels, tuple[str, ...]], _Layout] = {}
         self._series: dict[tuple[str, Labels], int] = {}
-        self._qualities: dict[str, int] = {}
+        self._quality = lru_cache(256, typed=True)(partial(quality_of, scheme=source.quality))
 
     def assemble(self, items: Items) -> Collected:
         batch = Collected()
@@ -87,19 +89,23 @@ class Assembler:
         series, readings, quality_label, fault = layout
         if not readings:
             return fault
-        try:
-            time = self._time(timestamp)
-        except ValueError as error:
-            return f"{readings[0][1]}: timestamp {error}"
-        moment = self._moments.get(time) or self._moments.setdefault(time, _Moment({}, {}, {}, []))
+        if type(timestamp) is not int or not (moment := self._by_timestamp.get(timestamp)):
+            try:
+                time = self._time(timestamp)
+            except ValueError as error:
+                return f"{readings[0][1]}: timestamp {error}"
+            moment = self._moments.setdefault(time, _Moment({}, {}, {}, {}))
+            if type(timestamp) is int:
+                self._by_timestamp[timestamp] = moment
         values, qualities, series_of, items = moment
-        items.append((index, layout))
+        items[index] = layout
         stated = quality_label if stated is UNSTATED else stated
         for name, tag, quality_field in readings:
             value, quality = fields.get(name), GOOD
             try:
                 if quality_field or stated is not UNSTATED:
-                    quality = self._quality(fields[quality_field] if quality_field else stated)
+                    said = fields[quality_field] if quality_field else stated
+                    quality = self._quality(None if isinstance(said, (list, dict)) else said)
                 if quality == BAD:
                     value = None
                 elif type(value) is not float or not -LARGEST_VALUE < value < LARGEST_VALUE:
@@ -148,13 +154,6 @@ class Assembler:
         if self._source.quality_field:
             return name == self._source.quality_field
         return name.lower() == "quality" and name not in self._wanted  # A product's quality may be a tag.
-
-    def _quality(self, stated: object) -> int:
-        if type(stated) is not str:
-            return quality_of(stated, self._source.quality)
-        if stated not in self._qualities:
-            self._qualities[stated] = quality_of(stated, self._source.quality)
-        return self._qualities[stated]
 
     def _number(self, value: Any, tag: str) -> float | None:
         number = float(value) if isinstance(value, str) and _DECIMAL.fullmatch(value) else value

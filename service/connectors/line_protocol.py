@@ -14,18 +14,20 @@ _KEY = r"(?:[^ ,=\n\\]++|\\[ ,=]?+)++"
 _LABEL_TEXT = r"(?:[^ ,\n\\]++|\\[ ,=]?+)++"
 _VALUE = r'(?:"(?:[^"\\]++|\\[\s\S])*+"|[^\s,"]++)'
 _LINE = re.compile(
-    rf"[ \t]*+({_MEASUREMENT})((?:,{_KEY}={_LABEL_TEXT})*+) ++({_KEY}={_VALUE}(?:,{_KEY}={_VALUE})*+)"
+    rf"[ \t]*+(?!#)({_MEASUREMENT}(?:,{_KEY}={_LABEL_TEXT})*+) ++({_KEY}={_VALUE}(?:,{_KEY}={_VALUE})*+)"
     r"(?: ++(-?[0-9]{1,19}+))?[ \t\r]*+(?:\n|\Z)"
 )
 _NO_ITEM = re.compile(r"[ \t\r]*+(?:#|\n|\Z)")
-_LABEL = re.compile(rf",({_KEY})=({_LABEL_TEXT})")
-_FIELD = re.compile(rf"({_KEY})=(?:(-?(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?+)(?:,|\Z)|({_VALUE}),?)")
+_UNESCAPED_COMMA, _UNESCAPED_EQUALS = re.compile(r"(?<!\\),"), re.compile(r"(?<!\\)=")
+_FLOAT = r"-?(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?+"
+_FIELD = re.compile(rf"({_KEY})=(?:({_FLOAT})(?:,|\Z)|({_VALUE}),?)")
 _INTEGER = re.compile(r"-?[0-9]{1,19}+i|[0-9]{1,20}+u")
 _BOOLEANS = dict.fromkeys(("t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
     ("f", "F", "false", "False", "FALSE"), False
 )
 _STRING_ESCAPE = re.compile(r'\\(["\\])')
 
+_LONGEST_LINE = 4_000_000
 # A quote that is never closed sends the search past the end of its line. These bound that work.
 _LONGEST_STRING = 2**16
 _MOST_SEARCHES_IN_VAIN = 100
@@ -34,20 +36,21 @@ _MOST_SEARCHES_IN_VAIN = 100
 def read(body: bytes) -> Items:
     check_count(body.count(b"\n", 0, -1) + 1, "lines")
     text, start, broken = body.decode("utf-8-sig", "replace"), 0, 0
-    labels_of = cache(_labels)  # A body repeats the same few series.
+    series_of = cache(_series)  # A body repeats the same few.
     while start < len(text):
         end = text.find("\n", start) + 1 or len(text)
-        if not _NO_ITEM.match(text, start):
-            reach = end + _LONGEST_STRING if broken < _MOST_SEARCHES_IN_VAIN else end
-            line = _LINE.match(text, start, reach)
-            if line and (line.end() == len(text) or text[line.end() - 1] == "\n"):
-                measurement, labels, fields, timestamp = line.groups()
-                name = measurement.replace("\\,", ",").replace("\\ ", " ")
-                yield Item(name, labels_of(labels), _fields(fields), int(timestamp) if timestamp else UNSTATED)
-                end = line.end()
-            else:
-                broken += 1
-                yield f"{shown(text[start:end].strip())} is not MEASUREMENT[,LABEL=TEXT] FIELD=VALUE [TIMESTAMP]"
+        if end - start > _LONGEST_LINE:
+            start = end
+            yield f"a line can have at most {_LONGEST_LINE} characters"
+            continue
+        line = _LINE.match(text, start, end + _LONGEST_STRING if broken < _MOST_SEARCHES_IN_VAIN else end)
+        if line and ((stop := line.end()) == end or stop == len(text) or text[stop - 1] == "\n"):
+            series, fields, timestamp = line.groups()
+            yield Item(*series_of(series), _fields(fields), int(timestamp) if timestamp else UNSTATED)
+            end = stop
+        elif not _NO_ITEM.match(text, start):
+            broken += 1
+            yield f"{shown(text[start:end].strip())} is not MEASUREMENT[,LABEL=TEXT] FIELD=VALUE [TIMESTAMP]"
         start = end
 
 
@@ -55,8 +58,11 @@ def _plain(name: str) -> str:
     return name.replace("\\,", ",").replace("\\ ", " ").replace("\\=", "=")
 
 
-def _labels(text: str) -> Labels:
-    return tuple(sorted((_plain(key), _plain(value)) for key, value in _LABEL.findall(text)))
+def _series(text: str) -> tuple[str, Labels]:
+    measurement, *labels = _UNESCAPED_COMMA.split(text)
+    pairs = (_UNESCAPED_EQUALS.split(label, 1) for label in labels)
+    name = measurement.replace("\\,", ",").replace("\\ ", " ")
+    return name, tuple(sorted((_plain(key), _plain(value)) for key, value in pairs))
 
 
 def _fields(text: str) -> dict[str, object]:

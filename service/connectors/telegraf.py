@@ -21,6 +21,6 @@ def _item(metric: Any) -> Item | str:
     if not isinstance(metric, dict) or not isinstance(fields := metric.get("fields"), dict):
         return f'{shown(metric)} is not a metric, which has "name", "fields" and "timestamp"'
     name, labels = metric.get("name", ""), metric.get("tags") or {}
-    if not isinstance(name, str) or not isinstance(labels, dict) or not all(type(v) is str for v in labels.values()):
+    if not isinstance(name, str) or not isinstance(labels, dict) or set(map(type, labels.values())) - {str}:
         return f'{shown(metric)}: "name" must be text, and "tags" an object of texts'
     return Item(name, tuple(sorted(labels.items())), fields, metric.get("timestamp"))

@@ -113,6 +113,11 @@ def test_what_only_looks_like_a_number_spoils_only_its_field(text):
     assert (list(batch.rejected), values(batch)) == ([0], [{"a": None, "b": 2}])
 
 
+def test_a_line_that_is_too_long_is_rejected_alone():
+    batch = read("influx", "m" + ",a=b" * 10**6 + f" a=1\nm x=1 {NS}")
+    assert ("at most" in batch.rejected[0], values(batch)) == (True, [{"x": 1}])
+
+
 def test_a_wrong_precision_is_named():
     assert "precision is ns" in read("influx", f"m a=1 {SECONDS}").rejected[0]
     assert "precision is s" in read("telegraf", json.dumps({"fields": {"a": 1}, "timestamp": NS})).rejected[0]

@@ -6,6 +6,7 @@ import tempfile
 import time
 from itertools import groupby
 
+from softgauge.core.times import format_time
 from softgauge.service.connectors.formats import FORMATS
 from tests.plants import Plant, recent_plant, spec
 from tests.servers import Service
@@ -22,6 +23,8 @@ def wide_lines(readings):
 def bodies(plant, start, stop):
     readings = readings_of(plant, start, stop)
     yield "samples", "/v1/samples", json.dumps(plant.items(start, stop))
+    singles = [{"time": format_time(r.time), "values": {r.tag: r.value}} for r in readings]
+    yield "samples, one per reading", "/v1/samples", json.dumps(singles)
     yield "influx, a line per time", "/api/v2/write", wide_lines(readings)
     yield from ((name, wire.path, WRITERS[name](readings)) for name, wire in FORMATS.items())
 
