@@ -86,9 +86,17 @@ def estimate(spec: Spec, learning: Learning, rows: Rows) -> tuple[Floats, Floats
 
 
 def unsound(spec: Spec, rows: Rows) -> Mask:
-    """The rows that nothing may be learned from."""
-    lost = (rows.flags >= Flag.BAD_QUALITY) & (rows.lost_rows < _WRITE_OFF_ROWS)
-    return _stopped(spec, rows) | lost.any(axis=1)
+    """The rows that nothing may be learned from, whatever the model.
+
+    Among hundreds of inputs some always look frozen or spiking, so the model has the last word on those.
+    """
+    suspected = (rows.flags == Flag.SPIKE) | (rows.flags == Flag.FROZEN)
+    return _stopped(spec, rows) | (newly_lost(rows) & ~suspected).any(axis=1)
+
+
+def newly_lost(rows: Rows) -> Mask:
+    lost: Mask = (rows.flags >= Flag.BAD_QUALITY) & (rows.lost_rows < _WRITE_OFF_ROWS)
+    return lost
 
 
 def why_unsound(spec: Spec, rows: Rows, row: int) -> str:

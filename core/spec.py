@@ -20,7 +20,7 @@ from softgauge.core.values import Value
 
 MOST_INPUTS = 1000
 MOST_KERNEL_STEPS = 64
-LAG_PERIODS = (2, 4, 8, 16, 32)
+LAG_PERIODS = (1, 3, 7, 15, 31)
 
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
 

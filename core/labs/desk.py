@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softgauge.core.estimates import unsound, why_unsound
+from softgauge.core.estimates import newly_lost, unsound, why_unsound
 from softgauge.core.events import LARGEST_VALUE, DuplicateLab, Exclude, Lab, Refused, UnknownLab, UntimelyLab
 from softgauge.core.labs.ledger import Ledger
 from softgauge.core.labs.record import AFTER, FAIR, UNDECIDED, WAITING, LabRecord, Notes, Outcome
@@ -126,6 +126,7 @@ class Desk:
         for old, new in pairs:
             if _inputs(old) != _inputs(new):
                 old.features, old.unsound, old.without = new.features, new.unsound, new.without
+                old.written_off = new.written_off
                 changed.append(old)
         self.reconsider(changed)
 
@@ -176,8 +177,9 @@ class Desk:
                 lab.features, lab.unsound = None, "there is no sample from before its draw time"
                 continue
             lab.features = None if bad else rows.features[index, :, :inputs].copy()
-            lab.unsound = why_unsound(self.spec, rows, index) if bad else ""
             lab.without = tuple(np.flatnonzero(rows.flags[index, :inputs] >= Flag.BAD_QUALITY).tolist())
+            lab.unsound = why_unsound(self.spec, rows, index) if bad or lab.without else ""
+            lab.written_off = bool(lab.without) and not newly_lost(rows)[index].any()
             if not keep_notes:
                 notes = self.history.notes[rows.indices[index]].copy()
                 if not notes[AFTER] < lab.serial:  # That estimate already knew this lab.
@@ -227,5 +229,5 @@ class Desk:
         )
 
 
-def _inputs(lab: LabRecord) -> tuple[bytes | None, str, tuple[int, ...]]:
-    return None if lab.features is None else lab.features.tobytes(), lab.unsound, lab.without
+def _inputs(lab: LabRecord) -> tuple[bytes | None, str, tuple[int, ...], bool]:
+    return None if lab.features is None else lab.features.tobytes(), lab.unsound, lab.without, lab.written_off

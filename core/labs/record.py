@@ -60,9 +60,11 @@ class LabRecord:
     features: Floats | None = None
     """By lag and input; None if its inputs were not sound."""
     unsound: str = ""
-    """Why they were not."""
+    """What was wrong with them."""
     without: tuple[int, ...] = ()
-    """Inputs that had been lost for so long that the sensor no longer waits for them."""
+    """Inputs that were lost. The model learns the lab only if it can do without them."""
+    written_off: bool = False
+    """They had all been lost for so long that the sensor no longer waits for them."""
     notes: Notes = field(default_factory=Notes)
     level: float = 0.0
     """The sum of the squared steps that the labs had made when the model met it."""

@@ -7,7 +7,7 @@ from softgauge.core.labs.record import LabRecord
 
 COVERAGE = 0.9
 GAUSSIAN_FACTOR = 1.645
-_WINDOW = 200
+_LEAST_WINDOW, _WINDOW = 30, 200
 _FEWEST_SCORES = 8
 _LEAST_FACTOR, _MOST_FACTOR = 0.01, 1e4
 _STEP = 0.01
@@ -18,6 +18,7 @@ class Calibration:
     """An interval is the model's deviation times `factor`: a quantile of recent errors in deviations."""
 
     scores: list[float] = field(default_factory=list)
+    seen: int = 0
     level: float = COVERAGE
     factor: float = 2.0
 
@@ -27,7 +28,10 @@ class Calibration:
         reach = abs((notes.fair_upper if error > 0 else notes.fair_lower) - notes.fair_value)
         if not reach > 0:
             return
-        self.scores = [*self.scores[1 - _WINDOW :], notes.fair_factor * abs(error) / reach]
+        self.seen += 1
+        # A young sensor improves quickly, so the first half of its errors says little about the next.
+        window = min(max(self.seen // 2, _LEAST_WINDOW), _WINDOW)
+        self.scores = [*self.scores[1 - window :], notes.fair_factor * abs(error) / reach]
         self.level = min(max(self.level + _STEP * ((abs(error) > reach) - (1 - COVERAGE)), 0.7), 0.98)
         if len(self.scores) >= _FEWEST_SCORES:
             rank = min(math.ceil(self.level * (len(self.scores) + 1)), len(self.scores))

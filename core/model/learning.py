@@ -33,6 +33,7 @@ Defer = Callable[[Job], Job]
 
 WARM_UP_LABS = 20
 MAJOR_SHARE = 0.2  # Inputs that carry more of the estimate's variation than this cannot be done without.
+_MINOR_SHARE = 0.05
 _LEAST_LABS_TO_ALARM = 30  # Between a retune and one that the errors ask for
 _LARGEST_STEP = 5  # In Shape.free_step; the bias is as good as free by then.
 
@@ -92,9 +93,9 @@ class Learning:
     def offer(self, lab: LabRecord) -> None:
         """Meet the next lab, and record what became of it."""
         self.progress.last_serial, lab.offered = lab.serial, True
-        if self.model and (self.model.importance[list(lab.without)].sum() > MAJOR_SHARE):
-            tags = ", ".join(self.spec.input_tags[index] for index in lab.without)
-            self._ledger.decide(lab, Verdict(Outcome.REJECTED, f"the model cannot do without {tags}"))
+        dispensable = MAJOR_SHARE if lab.written_off else _MINOR_SHARE
+        if lab.without and self.model and self.model.importance[list(lab.without)].sum() > dispensable:
+            self._ledger.decide(lab, Verdict(Outcome.REJECTED, lab.unsound))
             return
         plausible = self._screen(lab)
         for released, _ in plausible:
@@ -124,7 +125,8 @@ class Learning:
 
     def restart(self, progress: Progress, usable: Sequence[LabRecord]) -> None:
         """Tune and build afresh from these labs, where no checkpoint can serve."""
-        held = {lab for lab in usable if lab.offered and lab.verdict.outcome is Outcome.HELD and not lab.accepted}
+        refused = (Outcome.HELD, Outcome.REJECTED)
+        held = {lab for lab in usable if lab.offered and lab.verdict.outcome in refused and not lab.accepted}
         labs = [lab for lab in usable if not lab.frozen and lab not in held]
         self.progress = copy.deepcopy(progress)
         self.progress.watch, self.progress.suspects, self._suspects = Watch(), [], []
@@ -188,11 +190,15 @@ class Learning:
             return [(lab, Miss(0, 0))]
         progress, miss = self.progress, self.model.miss(lab)
         deviations = miss.deviations / max(progress.calibration.factor / GAUSSIAN_FACTOR, 1)
-        doubted = progress.watch.doubts(0 if self.warming_up or lab.accepted else deviations)
+        scaling = self.model.tuning.scaling
+        recurring = not progress.watch.streak and progress.watch.recurs(lab.value, scaling)
+        trusted = self.warming_up or lab.accepted or recurring
+        doubted = progress.watch.doubts(0 if trusted else deviations, miss.error / scaling.spread)
         backed = self._suspects if abs(progress.watch.streak) > 1 else []
         self._suspects = [*backed, lab] if doubted else []
         progress.suspects = _serials(self._suspects)
         if doubted:
+            progress.watch.note_held(lab.value)
             reason = f"it is {abs(deviations):.0f} deviations from the estimate; accept it if it is right"
             self._ledger.decide(lab, Verdict(Outcome.HELD, reason))
             return []

@@ -1,6 +1,5 @@
 """Putting features and target on a common scale, which wild values do not set."""
 
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -41,30 +40,28 @@ class Scaling(Value):
             mean=mean,
             spread=scale,
             low=min(scaled.min(), 0),
-            high=scaled.max(),
+            high=max(scaled.max(), 0),
         )
-
-    @cached_property
-    def arrays(self) -> tuple[Floats, Floats]:
-        return np.array(self.centre), np.array(self.gain)
 
     def scaled(self, features: Floats) -> Floats:
         """An unknown value is taken to be typical."""
-        centre, gain = self.arrays
-        scaled = (features - centre) * gain
+        scaled = (features - self.centre) * self.gain
         scaled[scaled != scaled] = 0
         return np.minimum(np.maximum(scaled, -_CLIP, out=scaled), _CLIP, out=scaled)
 
     def warp(self, targets: Floats, skew: float) -> tuple[Floats, Floats]:
-        """Box-Cox values, and the logarithms of their slopes. A skew of 0 only scales, and 1 takes the logarithm.
+        """Box-Cox values, and the logarithms of their slopes.
 
-        Outside the range of the labs it goes on as a straight line, so that its inverse is always finite.
+        A skew of 0 only scales. A skew of 1 takes the logarithm from just below the lowest lab, and −1
+        does so downwards from just above the highest. Outside the range of the labs it goes on as a
+        straight line, so that its inverse is always finite.
         """
         scaled = (targets - self.mean) / self.spread
         inside = np.minimum(np.maximum(scaled, self.low), self.high)
-        origin, power = _WARP_MARGIN - self.low, (1 - skew) or 1e-9
-        log = np.log1p(inside / origin)
-        return origin * np.expm1(power * log) / power + (scaled - inside) * np.exp(-skew * log), -skew * log
+        reach, power = self._box_cox(skew)
+        log = np.log1p(inside / reach)
+        log_slopes = (power - 1) * log
+        return reach * np.expm1(power * log) / power + (scaled - inside) * np.exp(log_slopes), log_slopes
 
     def warped_range(self, skew: float) -> Floats:
         return self.warp(self.mean + self.spread * np.array([self.low, self.high]), skew)[0]
@@ -72,10 +69,14 @@ class Scaling(Value):
     def unwarp(self, warped: Floats, skew: float, ends: Floats) -> Floats:
         """`ends` is `warped_range(skew)`."""
         inside = np.minimum(np.maximum(warped, ends[0]), ends[1])
-        origin, power = _WARP_MARGIN - self.low, (1 - skew) or 1e-9
-        log = np.log1p(power / origin * inside) / power
-        targets: Floats = self.mean + self.spread * (origin * np.expm1(log) + (warped - inside) * np.exp(skew * log))
-        return targets
+        reach, power = self._box_cox(skew)
+        log = np.log1p(power / reach * inside) / power
+        scaled: Floats = reach * np.expm1(log) + (warped - inside) * np.exp((1 - power) * log)
+        return self.mean + self.spread * scaled
+
+    def _box_cox(self, skew: float) -> tuple[float, float]:
+        """The signed distance from the origin to the mean, and the power."""
+        return _WARP_MARGIN - self.low if skew >= 0 else -_WARP_MARGIN - self.high, (1 - abs(skew)) or 1e-9
 
 
 def _usual(table: Floats) -> Floats:

@@ -39,6 +39,7 @@ _COLUMN = np.array([1.3, 0.8])[:, None, None]  # Its own, in each part; those of
 _LAG_TILT = 0.3  # The prior weight falls with each lag, since few labs cannot support long ones.
 _CONTRAST = 0.5  # The share of the lag before that is taken off each lag, to make them less collinear
 
+_MOST_SKEW = 2.0
 _TUBE = 0.1  # ε, in deviations of the noise
 _BOUND = 1.0  # C, in one over that deviation. Plants' errors have heavy tails, so a lab's pull is kept short.
 
@@ -117,7 +118,7 @@ class Shape:
 
     @cached_property
     def skew(self) -> float:
-        return 0.0 if self.spec.learner.kernel else float(self._logs[SKEW].clip(-2, 3))
+        return 0.0 if self.spec.learner.kernel else float(self._logs[SKEW].clip(-_MOST_SKEW, _MOST_SKEW))
 
     @cached_property
     def relevance(self) -> Floats:
@@ -148,13 +149,13 @@ class Shape:
         linear, curved = ((*weights, 0, 0) for weights in self.weights.tolist())
         amounts, nothing = self.amounts.tolist(), (0,) * (self.width - 2)
         slow, fast = (Exponential(gamma=1 / amounts[time], weights=(*nothing, 1, 0)) for time in (SLOW, FAST))
-        lasting = self.pinned_kernel or (
+        lasting: Kernel = self.pinned_kernel or (
             Linear(weights=linear) * (1 + amounts[SLOPES] * slow)
             + RBF(gamma=0.5, weights=curved) * (amounts[CURVE] + amounts[FADING] * slow)
         )
         if not self.spec.learner.drift:
             return lasting if self.pinned_kernel else lasting + LEVEL
-        return lasting + amounts[DRIFT] * fast + LEVEL * Exponential(weights=(*nothing, 0, 1))
+        return lasting + fast * float(amounts[DRIFT]) + LEVEL * Exponential(weights=(*nothing, 0, 1))
 
     @property
     def loss(self) -> tuple[float, float, float]:

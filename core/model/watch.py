@@ -4,9 +4,12 @@ import statistics
 from dataclasses import dataclass, field
 
 from softgauge.core.model.model import Miss
+from softgauge.core.model.scaling import Scaling
 
 _IMPLAUSIBLE = 8  # Deviations
 _IN_A_ROW = 3  # This many labs that are off to one side are not chance.
+_ALIKE, _NEAR = 0.25, 2  # In spans of the target
+_REMEMBERED = 20
 _STEP = 1.75  # Deviations. At 2 a small step is followed slowly, and at 1.5 chance makes steps.
 _ALARM, _ALARM_GAIN = 2.5, 0.05  # On the filtered squared error in deviations, which is normally 1
 _MOST_SURPRISE = 3.0  # So that one wild lab cannot raise the alarm
@@ -19,14 +22,25 @@ class Watch:
     run: list[float] = field(default_factory=list)
     """The errors of the latest labs, while all are off to one side."""
     strain: float = 1.0
+    doubted: list[float] = field(default_factory=list)
+    """The values of the latest labs that were held."""
 
-    def doubts(self, deviations: float) -> bool:
-        """Whether to hold a lab. Once one is held, half as large an error on its side backs it up."""
-        side = 1 if deviations > 0 else -1
-        if self.streak * side > 0 and abs(deviations) > _IMPLAUSIBLE / 2:
-            self.streak += side
-        else:
-            self.streak = side * (abs(deviations) > _IMPLAUSIBLE)
+    def recurs(self, value: float, scaling: Scaling) -> bool:
+        """Whether labs like this one keep coming, not far from the usual range: a state of the plant, not a slip."""
+        span, scaled = scaling.high - scaling.low, (value - scaling.mean) / scaling.spread
+        alike = sum(abs(value - earlier) < _ALIKE * span * scaling.spread for earlier in self.doubted)
+        return alike >= _IN_A_ROW - 1 and scaling.low - _NEAR * span <= scaled <= scaling.high + _NEAR * span
+
+    def note_held(self, value: float) -> None:
+        self.doubted = [*self.doubted[1 - _REMEMBERED :], value]
+
+    def doubts(self, deviations: float, spreads: float) -> bool:
+        """Whether to hold a lab, given its error in the model's deviations and in the target's.
+
+        Once one is held, half as large an error on its side backs it up.
+        """
+        side, excess = 1 if deviations > 0 else -1, min(abs(deviations) / _IMPLAUSIBLE, abs(spreads))
+        self.streak = self.streak + side if self.streak * side > 0 and excess > 0.5 else side * (excess > 1)
         return 0 < abs(self.streak) < _IN_A_ROW
 
     def step(self, miss: Miss) -> float:

@@ -1,6 +1,7 @@
 """What every command shares: groups of options, `--json`, progress bars, and errors without tracebacks."""
 
 import inspect
+import io
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -37,6 +38,8 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
 
     @wraps(function)
     def run(as_json: bool, **arguments: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Tags may hold what the terminal's encoding lacks.
+            sys.stdout.reconfigure(errors="backslashreplace")
         for name, group in groups.items():
             arguments[name] = group(**{field: arguments.pop(field) for field in members[name]})
         try:

@@ -62,9 +62,7 @@ class Feed:
                 for line in lines:
                     say(line)
             if second != (second := self._in_second_regime(self._plant.seconds)):
-                say(
-                    f"-- The simulated plant changes to its {'second' if second else 'first'} regime. No tag says so. --"
-                )
+                say(f"-- The simulated plant changes to regime {1 + second}. No tag says so. --")
 
     def _line(self, reply: dict[str, Any]) -> str:
         clock = reply["time"][11:19] + "Z"

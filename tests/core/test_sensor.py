@@ -1,6 +1,7 @@
 """The sensor as a state machine: what it gives must depend on the events alone."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_batching_changes_nothing(cuts):
     for live in (whole, pieces):
         feed(live, [PLANT.lab(row) for row in (50, 101)])
     expected = bands(whole, [with_target(PLANT, 0, 160)])
-    found = bands(pieces, [with_target(PLANT, a, b) for a, b in zip(edges, edges[1:], strict=False)])
+    found = bands(pieces, [with_target(PLANT, a, b) for a, b in pairwise(edges)])
     np.testing.assert_array_equal(found, expected)
     assert stored(whole) == stored(pieces)
     assert whole.counts["labs"] == 42
