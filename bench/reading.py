@@ -1,6 +1,6 @@
 """Time the reader on a year of one-minute data for 50 tags, against pandas.read_csv on the clean file.
 
-Run: python bench/reading.py [--days N] [--repeats N]
+Run: python -m bench.reading [--days N] [--repeats N]
 """
 
 import argparse
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from bench.tables import table
 from softgauge.service.files.options import ReadOptions
 from softgauge.service.files.reader import read_table
 
@@ -60,14 +61,14 @@ def main() -> None:
         clean, awkward = Path(folder, "clean.csv"), Path(folder, "awkward.csv")
         frame.write_csv(clean, datetime_format="%Y-%m-%d %H:%M:%S")
         write_awkward(frame, awkward)
-        print(f"{len(frame):,} rows, {len(TAGS)} tags, {clean.stat().st_size / 1e6:.0f} MB, {os.cpu_count()} cores")
+        print(f"{len(frame):,} rows, {len(TAGS)} tags, {clean.stat().st_size / 1e6:.0f} MB, {os.cpu_count()} cores\n")
         for path in (clean, awkward):
-            table = read_table(path, ReadOptions())
-            expected = np.where(table.quality == 1, frame[TAGS].to_numpy(), np.nan)
-            assert np.array_equal(table.values, expected, equal_nan=True)
-            assert np.array_equal(table.times, frame["time"].to_physical().to_numpy())
-            assert (table.quality == 1).mean() > 0.99
-        del table, expected
+            found = read_table(path, ReadOptions())
+            expected = np.where(found.quality == 1, frame[TAGS].to_numpy(), np.nan)
+            assert np.array_equal(found.values, expected, equal_nan=True)
+            assert np.array_equal(found.times, frame["time"].to_physical().to_numpy())
+            assert (found.quality == 1).mean() > 0.99
+        del found, expected
         runs: dict[str, Callable[[], object]] = {
             "pandas.read_csv, clean": partial(pd.read_csv, clean),
             "softgauge, clean": partial(read_table, clean, ReadOptions()),
@@ -75,8 +76,8 @@ def main() -> None:
         }
         # In turns, so that a busy moment does not fall on one reader alone.
         best = np.min([[seconds(run) for run in runs.values()] for _ in range(arguments.repeats)], axis=0)
-    for name, taken in zip(runs, best, strict=True):
-        print(f"{name:24}{taken:6.2f} s{taken / best[0]:6.2f} x")
+    rows = [(name, f"{taken:.2f}", f"{taken / best[0]:.2f}") for name, taken in zip(runs, best, strict=True)]
+    print(table(["Reader and file", "Seconds", "Ratio"], rows))
 
 
 if __name__ == "__main__":

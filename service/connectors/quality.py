@@ -5,17 +5,13 @@ import re
 from softgauge.core.events import BAD, GOOD, UNCERTAIN
 from softgauge.service.connectors.items import shown
 from softgauge.service.errors import BadInput
-from softgauge.service.files.options import QualityScheme
+from softgauge.service.quality import QualityScheme
 
 _LONGEST_TEXT = 400
 # Telegraf's OPC UA inputs end with the status's name and code, after a sentence that may hold any word.
 _UA_STATUS = re.compile(r"\bStatus[A-Z]\w*+ \((0x[0-9A-Fa-f]{1,8})\)$")
 _WORD = re.compile(r"(good|ok$|ok \(0x0\)$|true$)|(uncertain|questionable)|(bad|false$)", re.IGNORECASE | re.ASCII)
 _CODE = re.compile(r"-?[0-9]{1,10}|0[xX][0-9A-Fa-f]{1,8}")
-
-
-def ua_quality(code: int) -> int:
-    return (GOOD, UNCERTAIN, BAD, BAD)[code >> 30 & 3]
 
 
 def quality_of(stated: object, scheme: QualityScheme | None) -> int:
@@ -28,7 +24,7 @@ def quality_of(stated: object, scheme: QualityScheme | None) -> int:
     if isinstance(stated, str) and len(stated) <= _LONGEST_TEXT:
         text = stated.strip()
         if status := _UA_STATUS.search(text):
-            return ua_quality(int(status[1], 16))
+            return QualityScheme.OPC_UA.decode(int(status[1], 16))
         if word := _WORD.match(text):
             return GOOD if word[1] else UNCERTAIN if word[2] else BAD
         if _CODE.fullmatch(code := text.removesuffix(")").rpartition("(")[2]):
@@ -37,16 +33,12 @@ def quality_of(stated: object, scheme: QualityScheme | None) -> int:
 
 
 def _decoded(code: int, scheme: QualityScheme | None) -> int:
-    match scheme:
-        case None:
-            raise BadInput(
-                f"the quality is the code {shown(code)}, and 0 is good in some systems and bad in others; "
-                f"declare the source's quality: {', '.join(QualityScheme)}"
-            )
-        case QualityScheme.OPC_DA if -(2**15) <= code < 2**16:
-            return (BAD, UNCERTAIN, BAD, GOOD)[code >> 6 & 3]
-        case QualityScheme.OPC_UA if -(2**31) <= code < 2**32:
-            return ua_quality(code)
-        case QualityScheme.ONE_IS_GOOD | QualityScheme.ZERO_IS_GOOD:
-            return GOOD if code == (scheme is QualityScheme.ONE_IS_GOOD) else BAD
-    raise BadInput(f"the quality {shown(code)} is not an {scheme} code")
+    if scheme is None:
+        raise BadInput(
+            f"the quality is the code {shown(code)}, and 0 is good in some systems and bad in others; "
+            f"declare the source's quality: {', '.join(QualityScheme)}"
+        )
+    try:
+        return scheme.decode(code)
+    except ValueError as error:
+        raise BadInput(f"the quality {shown(code)} {error}") from None

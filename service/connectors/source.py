@@ -10,8 +10,8 @@ from pydantic import Field, StringConstraints, TypeAdapter, ValidationError, fie
 from softgauge.core.spec import TagName
 from softgauge.core.values import Value
 from softgauge.service.errors import BadInput, describe, field_errors
-from softgauge.service.files.options import QualityScheme
 from softgauge.service.files.saved import read_toml
+from softgauge.service.quality import QualityScheme
 
 Precision = Literal["s", "ms", "us", "ns"]
 PLAIN_FIELD = "value"  # A field that says nothing about what it measures

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from softgauge.service.quality import QualityScheme
+
 
 class DateOrder(StrEnum):
     DMY = "dmy"
@@ -30,14 +32,6 @@ class Censored(StrEnum):
     BAD = "bad"
     LIMIT = "limit"
     HALF = "half"
-
-
-class QualityScheme(StrEnum):
-    OPC_DA = "opc-da"
-    OPC_UA = "opc-ua"
-    ONE_IS_GOOD = "one-is-good"
-    ZERO_IS_GOOD = "zero-is-good"
-    IGNORE = "ignore"
 
 
 def _option(help: str, metavar: str | None = None) -> Any:

@@ -10,9 +10,9 @@ from softgauge.core.events import ABSENT, BAD, GOOD, UNCERTAIN
 from softgauge.service.errors import BadInput
 from softgauge.service.files.grid import Column
 from softgauge.service.files.numbers import is_number
-from softgauge.service.files.options import QualityScheme
 from softgauge.service.files.vocabulary import QUALITY, is_a, is_state, key
 from softgauge.service.files.wording import counted, listed, quoted
+from softgauge.service.quality import QualityScheme
 
 _CODE = re.compile(r"-?\d{1,20}(\.0)?|0x[0-9a-f]{1,16}")
 _VERDICT = r"(?i)^(good|bad|uncertain|(in)?valid$|approved$|rejected$|withdrawn$|cancel+ed$)"
@@ -77,15 +77,12 @@ def _meaning(cell: str, column: Column, scheme: QualityScheme | None) -> int | N
     if not _CODE.fullmatch(cell):
         meaning = next((code for code, words in _WORDS.items() if words.fullmatch(cell)), None)
         return meaning or (BAD if is_state(cell) else None)
-    code = int(cell, 16) if "x" in cell else int(cell.removesuffix(".0"))
-    match scheme:
-        case QualityScheme.OPC_DA:
-            return (BAD, UNCERTAIN, BAD, GOOD)[code >> 6 & 3]
-        case QualityScheme.OPC_UA:
-            return (GOOD, UNCERTAIN, BAD, BAD)[code >> 30 & 3]
-        case QualityScheme.ONE_IS_GOOD | QualityScheme.ZERO_IS_GOOD:
-            return GOOD if code == (scheme == QualityScheme.ONE_IS_GOOD) else BAD
-    raise BadInput(
-        f"column {quoted(column.name)} holds codes such as {cell}, and 0 is good in some systems and bad in others. "
-        f"Give --quality-scheme: {', '.join(QualityScheme)}"
-    )
+    if scheme is None:
+        raise BadInput(
+            f"column {quoted(column.name)} holds codes such as {cell}, and 0 is good in some systems and bad in "
+            f"others. Give --quality-scheme: {', '.join(QualityScheme)}"
+        )
+    try:
+        return QualityScheme(scheme).decode(int(cell, 16) if "x" in cell else int(cell.removesuffix(".0")))
+    except ValueError as error:
+        raise BadInput(f"column {quoted(column.name)}: {cell} {error}; see --quality-scheme") from None

@@ -12,10 +12,11 @@ from softgauge.service.files.grid import Column, Sheet
 from softgauge.service.files.header import tidy
 from softgauge.service.files.limits import check_shape
 from softgauge.service.files.numbers import NoNumbers, Numbers, is_number, read_numbers
-from softgauge.service.files.options import QualityScheme, ReadOptions
+from softgauge.service.files.options import ReadOptions
 from softgauge.service.files.quality import apply_quality
 from softgauge.service.files.vocabulary import BLANKS, QUALITY, SWITCHES, TAG, UNIT, VALUE, is_a, is_state, key
 from softgauge.service.files.wording import counted, listed, quoted
+from softgauge.service.quality import QualityScheme
 
 _SWITCHES = {
     case(word): f"{level:.0f}" for word, level in SWITCHES.items() for case in (str.lower, str.title, str.upper)

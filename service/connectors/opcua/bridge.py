@@ -19,8 +19,8 @@ from softgauge.service.connectors.opcua.outbox import Outbox, Reading
 from softgauge.service.connectors.opcua.security import Credentials
 from softgauge.service.connectors.opcua.session import Session
 from softgauge.service.connectors.opcua.writeback import WriteBack
-from softgauge.service.connectors.quality import ua_quality
 from softgauge.service.errors import Failure
+from softgauge.service.quality import QualityScheme
 from softgauge.service.store.records import Json
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 10.0
@@ -171,7 +171,7 @@ class Bridge:
 
     def _reading(self, tag: str, found: ua.DataValue) -> Reading:
         status, value = found.StatusCode or ua.StatusCode(), found.Value.Value if found.Value else None
-        if (quality := ua_quality(status.value)) == BAD:
+        if (quality := QualityScheme.OPC_UA.decode(status.value)) == BAD:
             fault = status.name
         elif not isinstance(value, int | float) or not abs(value) < LARGEST_VALUE:
             fault = f"its value, a {type(value).__name__}, is not a finite number"

@@ -16,7 +16,7 @@ from softgauge.service.connectors import line_protocol
 from softgauge.service.connectors.quality import quality_of
 from softgauge.service.connectors.source import read_sources
 from softgauge.service.errors import BadInput
-from softgauge.service.files.options import QualityScheme
+from softgauge.service.quality import QualityScheme
 from tests.plants import START, recent_plant, spec
 from tests.service.connectors.wire import BAD_TEXT, GOOD_TEXT, read
 

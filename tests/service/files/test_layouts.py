@@ -238,6 +238,9 @@ def test_quality_columns(read, scheme, cells, header, row):
 
 def test_quality_codes_are_never_guessed(read, refusal):
     assert "--quality-scheme" in refusal("time,tag,value,quality\n2025-03-13,T,1,0\n")
+    assert "not an opc-da code" in refusal(
+        "time,tag,value,quality\n2025-03-13,T,1,0x800000C0\n", quality_scheme="opc-da"
+    )
     assert read("time,acidity,quality\n2025-03-13,3.2,6\n").tags == ["acidity", "quality"]
 
 
