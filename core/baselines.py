@@ -3,6 +3,8 @@
 `known` says, for each estimate that is asked for, how many labs had arrived by then.
 """
 
+from itertools import accumulate
+
 import numpy as np
 
 from softgauge.core.arrays import Floats, Ints
@@ -28,11 +30,13 @@ def linear_with_bias(inputs: Floats, values: Floats, training: int, asked: Float
     scale[scale <= 1e-9 * np.abs(centre)] = np.inf
     x, queries = (np.nan_to_num((rows - centre) / scale).clip(-_CLIP, _CLIP) for rows in (inputs, asked))
     model = RidgeCV(_RIDGES).fit(x[:training], values[:training])
-    bias = [0.0]
-    for error in values - model.predict(x):
-        bias.append(bias[-1] + BIAS_GAIN * (error - bias[-1]))
-    estimates: Floats = model.predict(queries) + np.array(bias)[known]
+    estimates: Floats = model.predict(queries) + bias(values - model.predict(x), known)
     return estimates
+
+
+def bias(errors: Floats, known: Ints) -> Floats:
+    """The usual lab update: each error moves the bias part of the way."""
+    return np.array(list(accumulate(errors, lambda last, error: last + BIAS_GAIN * (error - last), initial=0.0)))[known]
 
 
 def clearly_better(truth: Floats, ours: Floats, theirs: Floats) -> bool:

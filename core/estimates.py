@@ -26,6 +26,7 @@ _WRITE_OFF_ROWS = 1000  # After this long without an input, labs are learned wit
 _NAMED_TAGS = 20
 # How far past the range of the labs an input may go, in spans of that range.
 _MARGIN, _MINOR_MARGIN = 0.25, 3.0
+_CONSTANT_MARGIN = 0.1  # Of its value, for an input that has never moved
 _NEGLIGIBLE = 0.25  # Of an average input's importance
 
 
@@ -91,12 +92,19 @@ def unsound(spec: Spec, rows: Rows) -> Mask:
     Among hundreds of inputs some always look frozen or spiking, so the model has the last word on those.
     """
     suspected = (rows.flags == Flag.SPIKE) | (rows.flags == Flag.FROZEN)
-    return _stopped(spec, rows) | (newly_lost(rows) & ~suspected).any(axis=1)
+    found: Mask = _stopped(spec, rows) | (newly_lost(rows) & ~suspected).any(axis=1)
+    return found
 
 
 def newly_lost(rows: Rows) -> Mask:
     lost: Mask = (rows.flags >= Flag.BAD_QUALITY) & (rows.lost_rows < _WRITE_OFF_ROWS)
     return lost
+
+
+def only_gaps(spec: Spec, rows: Rows, row: int) -> bool:
+    """Whether a row is unsound just for want of readings."""
+    faulty = np.isin(rows.flags[row], (Flag.BAD_QUALITY, Flag.OUT_OF_RANGE)).any()
+    return not (faulty or _stopped(spec, rows)[row])
 
 
 def why_unsound(spec: Spec, rows: Rows, row: int) -> str:
@@ -114,7 +122,8 @@ def _stopped(spec: Spec, rows: Rows) -> Mask:
 def _extrapolating(model: Model, values: Floats) -> Mask:
     low, high = model.span
     margin = (high - low) * np.where(model.importance * len(low) < _NEGLIGIBLE, _MINOR_MARGIN, _MARGIN)
-    beyond: Mask = ((values < low - margin) | (values > high + margin)) & (high > low)
+    margin = np.where(high > low, margin, _CONSTANT_MARGIN * np.abs(low))
+    beyond: Mask = (values < low - margin) | (values > high + margin)
     return beyond
 
 

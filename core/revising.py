@@ -1,5 +1,6 @@
 """Changing a sensor's spec, or giving it another model, without losing its history."""
 
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from softgauge.core.labs.desk import Desk
 from softgauge.core.labs.record import AFTER, FAIR, WAITING, LabRecord, Notes
 from softgauge.core.model.learning import Defer, Learning
 from softgauge.core.spec import Range, Spec
+from softgauge.core.state import State
 from softgauge.core.times import format_time
 
 Entry = TypeVar("Entry", bound=Range)
@@ -49,6 +51,15 @@ def renamed_spec(spec: Spec, old: str, new: str) -> Spec:
     return Spec.model_validate(spec.model_copy(update=update).dump())
 
 
+def with_present_names(sensor: State, renamed: dict[str, str]) -> State:
+    """A model from before a tag was remapped must listen for the new name."""
+    spec = Spec.model_validate(sensor["spec"])
+    for old, new in renamed.items():
+        with suppress(Refused):
+            spec = renamed_spec(spec, old, new)
+    return sensor | {"spec": spec.dump()}
+
+
 def respecified(desk: Desk, event: Respec, defer: Defer) -> Desk:
     """The model stays as it is unless the change bears on it. Then it is tuned afresh on the labs kept."""
     old, new = desk.spec, changed_spec(desk.spec, event)
@@ -59,13 +70,15 @@ def respecified(desk: Desk, event: Respec, defer: Defer) -> Desk:
     if inputs.tolist() == list(range(len(old.inputs))) and _modelling(old) == _modelling(new):
         learning = Learning.restore(new, desk.ledger, defer, desk.learning.state())
         changed = Desk(new, history, desk.ledger, learning, desk.frozen)
-        if (old.target.min, old.target.max) != (new.target.min, new.target.max):
-            changed.reconsider([lab for lab in desk.ledger if lab.offered != changed.is_usable(lab)])
-        return changed
-    for lab in desk.ledger:
-        _recast(lab, inputs, lags)
-    changed = Desk(new, history, desk.ledger, Learning(new, desk.ledger, defer), desk.frozen)
-    changed.learning.restart(desk.learning.progress, changed.usable_labs())
+        changed.reconsider([lab for lab in desk.ledger if lab.offered != changed.is_usable(lab)])
+    else:
+        for lab in desk.ledger:
+            _recast(lab, inputs, lags)
+        changed = Desk(new, history, desk.ledger, Learning(new, desk.ledger, defer), desk.frozen)
+        changed.learning.restart(desk.learning.progress, changed.usable_labs())
+    if not event.renamed and _screening(old) != _screening(new):
+        changed.note_repair(history.cutoff)
+        changed.rematch()
     return changed
 
 
@@ -81,8 +94,8 @@ def adopted(desk: Desk, other: Desk, event: Adopt) -> Desk:
         other.history = desk.history.recast(new, sources, lags)
         other.history.notes[:, FAIR] = other.history.notes[:, AFTER] = np.nan
     ledger, ours = other.ledger, desk.ledger
-    ledger.exclusions += [span for span in ours.exclusions if span not in ledger.exclusions]
-    changed = []
+    imported = [span for span in ledger.exclusions if event.catch_up and span not in ours.exclusions]
+    ledger.exclusions, changed, gone = ours.exclusions + imported, set(), []
     for lab in [*ours.in_learning_order(), *ours.waiting]:
         theirs = ledger.by_id.get(lab.id)
         # A model trained on files knows a lab by its time alone.
@@ -96,22 +109,22 @@ def adopted(desk: Desk, other: Desk, event: Adopt) -> Desk:
             theirs.notes = Notes(*lab.notes[: FAIR.start], *theirs.notes[FAIR.start :])
             if _ruling(theirs) != _ruling(lab):
                 theirs.value, theirs.retracted, theirs.accepted = _ruling(lab)
-                changed.append(theirs)
+                changed.add(theirs)
             continue
         if theirs:
             ledger.remove(theirs)
+            gone.append(theirs)
         _recast(lab, inputs, lags)
-        lab.offered = bool(theirs and theirs.offered)
-        lab.notes = lab.notes._replace(fair_value=np.nan)
-        if theirs and theirs.serial != WAITING:
+        lab.offered, lab.notes = False, lab.notes._replace(fair_value=np.nan)
+        if theirs and WAITING not in (theirs.serial, lab.serial):
             lab.serial = theirs.serial
         elif lab.serial != WAITING:
             lab.serial, ledger.next_serial = ledger.next_serial, ledger.next_serial + 1
             lab.set_aside = "" if event.catch_up else f"set aside: {event.cause}"
         ledger.add(lab)
-        changed.append(lab)
+        changed.add(lab)
     ledger.announced, other.frozen = ours.announced, desk.frozen
-    other.reconsider(changed + [lab for lab in ledger if lab.offered and not other.is_usable(lab)])
+    other.reconsider([lab for lab in ledger if lab in changed or lab.offered != other.is_usable(lab)], gone)
     other.take_due()
     for lab in ledger:
         ledger.touch(lab)
@@ -124,6 +137,11 @@ def _ruling(lab: LabRecord) -> tuple[float, bool, bool]:
 
 def _modelling(spec: Spec) -> tuple[object, ...]:
     return spec.period, spec.lag_times, spec.learner, spec.gate, [entry.relevance for entry in spec.inputs]
+
+
+def _screening(spec: Spec) -> tuple[object, ...]:
+    limits = {entry.tag: (entry.min, entry.max, entry.max_age, entry.frozen_after) for entry in spec.inputs}
+    return spec.period, spec.lag_times, spec.running, limits
 
 
 def _sources(old: Spec, new: Spec, renamed: dict[str, str]) -> Ints:

@@ -66,6 +66,7 @@ class Sensor:
         self.latest: Estimates | None = None
         """The most recent estimate alone."""
         self._analyser, self._defer, self._keep_revisions = Analyser(), defer, keep_revisions
+        self._renamed: dict[str, str] = {}  # From each name that a tag has had to its present one
 
     @property
     def spec(self) -> Spec:
@@ -97,8 +98,9 @@ class Sensor:
                 desk.frozen = event.frozen
             case events.Respec():
                 self.desk, cause = revising.respecified(desk, event, self._defer), "spec changed"
+                self._renamed = {old: event.renamed.get(new, new) for old, new in self._renamed.items()} | event.renamed
             case events.Adopt():
-                other = Sensor.restore(event.sensor, self._defer).desk
+                other = Sensor.restore(revising.with_present_names(event.sensor, self._renamed), self._defer).desk
                 self.desk, cause = revising.adopted(desk, other, event), event.cause
             case _:
                 assert_never(event)
@@ -128,7 +130,7 @@ class Sensor:
         for row in np.flatnonzero(target_quality).tolist():
             time, value = int(samples.times[row]), float(values[row, -1])
             sound = target_quality[row] == GOOD
-            if self._analyser.is_news(time, value) if sound else self._analyser.has_result_at(time):
+            if self._analyser.is_news(time, value) if sound else self._analyser.withdraws(time):
                 self._add(samples.times, values, quality, np.arange(start, row + 1), result)
                 start = row + 1
                 try:
@@ -172,10 +174,18 @@ class Sensor:
                 desk.note_repair(added.repaired_from)
             if len(added.fresh.times):
                 self._issue(added.fresh, result)
+            elif added.repaired_from is not None and (quality[block, :-1] > GOOD).any():
+                self._downgrade(result)
             desk.take_due()
             start = stop
         desk.rematch(only_to_release=True)
         desk.expire(cutoff)
+
+    def _downgrade(self, result: Result) -> None:
+        """A source may take back a tag's last reading under its old time. The current estimate must show it."""
+        rows = self.desk.history.at(self.desk.history.times[-1:])
+        if self.latest and estimate(self.spec, self.desk.learning, rows)[2][0] > self.latest.status[0]:
+            self._issue(rows, result)
 
     def _issue(self, rows: Rows, result: Result) -> None:
         self._mark_revision(result)
@@ -206,6 +216,7 @@ class Sensor:
             "ledger": desk.ledger.state(),
             "learning": desk.learning.state(),
             "analyser": asdict(self._analyser),
+            "renamed": self._renamed,
             "frozen": desk.frozen,
             "repaired_from": desk.repaired_from,
             "samples": self.samples,
@@ -223,7 +234,7 @@ class Sensor:
             sensor.desk = Desk(spec, history, ledger, learning, state["frozen"], state["repaired_from"])
             sensor.samples, sensor.revision = int(state["samples"]), int(state["revision"])
             sensor.latest = state["latest"] and Estimates(**state["latest"]).last()
-            sensor._analyser = Analyser(**state["analyser"])
+            sensor._analyser, sensor._renamed = Analyser(**state["analyser"]), dict(state["renamed"])
         except (LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
             raise UnreadableState(f"it does not hold a whole sensor ({error!r:.200})") from error
         return sensor

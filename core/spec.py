@@ -4,6 +4,7 @@ from collections import Counter
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     BeforeValidator,
     Field,
@@ -15,11 +16,16 @@ from pydantic import (
 )
 
 from softgauge.core.kernels import AnyKernel
+from softgauge.core.model.scaling import CLIP
 from softgauge.core.times import DAY, LONGEST, Duration
 from softgauge.core.values import Value
 
 MOST_INPUTS = 1000
 MOST_KERNEL_STEPS = 64
+_MOST_RELEVANCE = 100
+_MOST_SNAPSHOT_BYTES = 450_000_000
+_USUAL_READINGS, _USUAL_LAB_FEATURES = 3_000_000, 9_000_000  # Defaults shrink to these for very many inputs.
+_LABS_FOR_CHECKPOINTS = 2800
 LAG_PERIODS = (1, 3, 7, 15, 31)
 
 TagName = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f\x7f]*$")]
@@ -50,7 +56,7 @@ class Input(Target):
     """How long a value stands with no new report. Default: 10 periods."""
     frozen_after: Duration | None = None
     """How long it may repeat one value. Default: judged from how often it usually changes."""
-    relevance: Annotated[float, Field(ge=0, le=100)] | None = None
+    relevance: Annotated[float, Field(ge=0, le=_MOST_RELEVANCE)] | None = None
     """Its weight in the kernel: 0 leaves it out, 1 is an average input. Default: tuned."""
 
 
@@ -101,8 +107,8 @@ class RetentionSpec(Value):
     estimates: Duration | None = None
     """Default: 35 days or 100,000 periods, whichever is longer."""
     labs: Duration = 3650 * DAY
-    correctable_labs: int = Field(default=5000, ge=10, le=100_000)
-    """At least this many of the latest labs can be corrected, retracted or excluded."""
+    correctable_labs: int | None = Field(default=None, ge=10, le=100_000)
+    """At least this many of the latest labs can be corrected, retracted or excluded. Default: 5,000."""
     revisions: int = Field(default=10, ge=1, le=1000)
 
 
@@ -142,6 +148,11 @@ class Spec(Value):
             raise ValueError("period: must be between 1ms and 366d")
         if self.horizon > 1_000_000 * self.period:
             raise ValueError("retention.samples: must be at most 1,000,000 periods")
+        if self._largest_snapshot > _MOST_SNAPSHOT_BYTES:
+            raise ValueError(
+                f"the sensor could grow to {self._largest_snapshot // 10**6} MB, past the limit of 450; "
+                "lower retention.samples, retention.correctable_labs, learner.budget, or the number of lags"
+            )
         if all(entry.relevance == 0 for entry in self.inputs):
             raise ValueError("inputs: at least one needs a relevance above 0")
         if kernel := self.learner.kernel:
@@ -150,8 +161,9 @@ class Spec(Value):
                 raise ValueError(f"learner.kernel: has more than {MOST_KERNEL_STEPS} parts and operations")
             if any(step.weights is not None for step in steps):
                 raise ValueError("learner.kernel: takes no weights here; give each input a relevance")
-            if any(parameter > 1e6 for step in steps for parameter in step.parameters):
-                raise ValueError("learner.kernel: its parameters must be at most 1e6")
+            farthest = np.full((1, self.feature_count), CLIP * _MOST_RELEVANCE**0.5)
+            if not kernel(farthest, farthest).item() < 1e30:
+                raise ValueError("learner.kernel: its values grow too large; lower its gamma, degree or constants")
         return self
 
     def dump(self) -> dict[str, Any]:
@@ -174,8 +186,23 @@ class Spec(Value):
 
     @cached_property
     def horizon(self) -> int:
-        usual = min(max(7 * DAY, 1000 * self.period), 100_000 * self.period, LONGEST)
-        return self.retention.samples or usual
+        most_rows = min(100_000, _USUAL_READINGS // len(self.tags))
+        return self.retention.samples or min(max(7 * DAY, 1000 * self.period), most_rows * self.period, LONGEST)
+
+    @cached_property
+    def feature_count(self) -> int:
+        return len(self.inputs) * (1 + len(self.lag_times))
+
+    @cached_property
+    def correctable_labs(self) -> int:
+        return self.retention.correctable_labs or min(5000, _USUAL_LAB_FEATURES // self.feature_count)
+
+    @property
+    def _largest_snapshot(self) -> int:
+        """In bytes, roughly. A snapshot is one value in the store, and Redis takes none over 512 MB."""
+        rows, budget = self.horizon // self.period * 9 // 8, self.learner.budget
+        labs = self.correctable_labs * 11 // 10 + _LABS_FOR_CHECKPOINTS + 4 * budget
+        return rows * (17 * len(self.tags) + 72) + labs * (8 * self.feature_count + 400) + 12 * budget**2
 
     @cached_property
     def estimate_retention(self) -> int:

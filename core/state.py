@@ -51,7 +51,7 @@ def decode(data: bytes) -> State:
     end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
 
     def resolve(item: State) -> Any:
-        if "$array" not in item:
+        if not isinstance(item.get("$array"), list):  # A tag may have that name too.
             return item
         dtype, shape, offset = item["$array"]
         return np.frombuffer(body[end:], _DTYPES[dtype], math.prod(shape), offset).reshape(shape).copy()

@@ -38,7 +38,7 @@ _BY_SENSOR: dict[str, tuple[str, Callable[[LiveSensor], float | None]]] = {
     ),
     "last_sample_timestamp_seconds": (
         "Time of the latest sample",
-        lambda live: int(live.view.latest.times[0]) / SECOND if live.view.latest else None,
+        lambda live: live.view.latest_time / SECOND if live.view.latest else None,
     ),
     "last_snapshot_timestamp_seconds": ("Time of the latest snapshot", lambda live: live.snapshot_time),
 }

@@ -16,7 +16,8 @@ PROGRAM = """
 import json, softgauge.core, softgauge.service.api.app, softgauge.service.cli.app
 from importlib.resources import files
 kernel = softgauge.core.RBF(gamma=0.5)([[0.0]], [[2.0]])
-print(json.dumps([softgauge.core.__file__, kernel.item(), (files("softgauge.service") / "offline/report.html").is_file()]))
+template = files("softgauge.service") / "offline/report.html"
+print(json.dumps([softgauge.core.__file__, kernel.item(), template.is_file()]))
 """
 
 

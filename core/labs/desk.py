@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softgauge.core.estimates import newly_lost, unsound, why_unsound
+from softgauge.core.estimates import newly_lost, only_gaps, unsound, why_unsound
 from softgauge.core.events import LARGEST_VALUE, DuplicateLab, Exclude, Lab, Refused, UnknownLab, UntimelyLab
 from softgauge.core.labs.ledger import Ledger
 from softgauge.core.labs.record import AFTER, FAIR, UNDECIDED, WAITING, LabRecord, Notes, Outcome
@@ -53,8 +53,8 @@ class Desk:
         self.ledger.add(record)
         if record.serial != WAITING:
             self._match([record])
-        if known and known.offered:
-            self._relearn(known.serial)
+        if known:
+            self.reconsider([record], gone=[known])
         self.take_due()
         if record.verdict == UNDECIDED:
             self.reconsider([record])
@@ -62,7 +62,7 @@ class Desk:
 
     def find(self, id: str) -> LabRecord:
         if id not in self.ledger.by_id:
-            kept = self.spec.retention.correctable_labs
+            kept = self.spec.correctable_labs
             raise UnknownLab(f"there is no lab {id!r} among the latest {kept} (retention.correctable_labs)")
         return self.ledger.by_id[id]
 
@@ -118,7 +118,7 @@ class Desk:
         start = max(self.repaired_from, self.history.cutoff)
         labs = [lab for lab in self.ledger.between(start, self.history.latest) if lab.serial != WAITING]
         matched = [replace(lab) for lab in labs]
-        self._match(matched, keep_notes=True)
+        self._match(matched, again=True)
         pairs = list(zip(labs, matched, strict=True))
         if only_to_release and all((old.features is None) == (new.features is None) for old, new in pairs):
             return
@@ -128,7 +128,10 @@ class Desk:
                 old.features, old.unsound, old.without = new.features, new.unsound, new.without
                 old.written_off = new.written_off
                 changed.append(old)
+        learning, replaced, tuning = self.learning, self.learning.replaced, self.learning.tuning
         self.reconsider(changed)
+        if learning.tuning == tuning:  # Late tags are routine, and must not use up the revisions that are kept.
+            learning.replaced = replaced
 
     def expire(self, start: int) -> None:
         """Labs drawn from `start` to the cutoff can no longer be helped by a backfill."""
@@ -136,11 +139,12 @@ class Desk:
             if lab.verdict.outcome is Outcome.PENDING:
                 self._admit(lab)
 
-    def reconsider(self, labs: Sequence[LabRecord]) -> None:
-        """Bring the model in line with these labs, which are new or have changed."""
+    def reconsider(self, labs: Sequence[LabRecord], gone: Sequence[LabRecord] = ()) -> None:
+        """Bring the model in line with labs that are new or have changed, and with those taken off the ledger."""
         affected = sorted((lab for lab in labs if lab.offered | self._admit(lab)), key=lambda lab: lab.serial)
-        if affected and affected[0].serial <= self.learning.progress.last_serial:
-            self._relearn(affected[0].serial)
+        serials = [lab.serial for lab in affected[:1]] + [lab.serial for lab in gone if lab.offered]
+        if serials and min(serials) <= self.learning.progress.last_serial:
+            self._relearn(min(serials))
         else:
             for lab in affected:
                 self.learning.offer(lab)
@@ -170,9 +174,13 @@ class Desk:
             if other.value == lab.value and not other.retracted:
                 raise DuplicateLab(f"it is the same as lab {other.id!r}")
 
-    def _match(self, labs: Sequence[LabRecord], keep_notes: bool = False) -> None:
+    def _match(self, labs: Sequence[LabRecord], again: bool = False) -> None:
         rows, inputs = self.history.at(np.array([lab.time for lab in labs], np.int64)), len(self.spec.inputs)
         for index, (lab, bad) in enumerate(zip(labs, unsound(self.spec, rows), strict=True)):
+            # Late samples only add readings. A gap that was not there before is the history's own, as for a new input.
+            gap = rows.indices[index] < 0 or (bad and only_gaps(self.spec, rows, index))
+            if again and gap and lab.features is not None:
+                continue
             if rows.indices[index] < 0:
                 lab.features, lab.unsound = None, "there is no sample from before its draw time"
                 continue
@@ -180,7 +188,7 @@ class Desk:
             lab.without = tuple(np.flatnonzero(rows.flags[index, :inputs] >= Flag.BAD_QUALITY).tolist())
             lab.unsound = why_unsound(self.spec, rows, index) if bad or lab.without else ""
             lab.written_off = bool(lab.without) and not newly_lost(rows)[index].any()
-            if not keep_notes:
+            if not again:
                 notes = self.history.notes[rows.indices[index]].copy()
                 if not notes[AFTER] < lab.serial:  # That estimate already knew this lab.
                     notes[FAIR] = np.nan
@@ -215,7 +223,7 @@ class Desk:
             lab.notes = Notes._make([*lab.notes[: FAIR.start], *fair, lab.notes.after])
 
     def _forget_old_labs(self) -> None:
-        kept = self.spec.retention.correctable_labs
+        kept = self.spec.correctable_labs
         if self.ledger.next_serial % (kept // 10) or self.ledger.next_serial <= kept:
             return
         oldest = self.ledger.next_serial - kept

@@ -83,6 +83,10 @@ class Learning:
     def warming_up(self) -> bool:
         return self.progress.labs < WARM_UP_LABS
 
+    @property
+    def tuning(self) -> Tuning | None:
+        return self.model.tuning if self.model else None
+
     def fair(self, features: Floats, times: Ints) -> Floats:
         """Rows of value, lower, upper and the factor behind those two; NaN while there is no model."""
         rows, factor = np.full((len(times), 4), np.nan), self.progress.calibration.factor
@@ -131,6 +135,7 @@ class Learning:
         self.progress = copy.deepcopy(progress)
         self.progress.watch, self.progress.suspects, self._suspects = Watch(), [], []
         self.progress.labs = self.progress.tuned_at = len(labs)
+        self.progress.last_serial = max([progress.last_serial, *(lab.serial for lab in usable)])
         for earlier, lab in pairwise(labs):  # Labs that the model has not met have no level yet.
             lab.level = max(lab.level, earlier.level)
         self.model, self._known, self._retune, self._checkpoints = None, labs, None, []
@@ -241,9 +246,8 @@ class Learning:
         return set(self.model.dictionary.ids if self.model else ())
 
     def _start_retune(self, labs: list[LabRecord]) -> None:
-        previous = self.model.tuning if self.model else None
         # Copies, since the work may run while a lab is being corrected.
-        work = partial(_retuned, self.spec, [copy.copy(lab) for lab in labs], previous)
+        work = partial(_retuned, self.spec, [copy.copy(lab) for lab in labs], self.tuning)
         self._retune = labs, self._defer(work)
 
     def _adopt(self, built_from: list[LabRecord], model: Model, since: list[LabRecord]) -> None:

@@ -20,6 +20,7 @@ from softgauge.core.state import State
 ARCHIVE = 800  # Recent labs, learned or skipped, that a rebuild passes through the gate again
 _PROTECTED_SHARE = 0.25  # Of the budget. The newest labs carry the drift, and are not evicted.
 _PROBES = 24  # Labs at which each input's importance is measured; fewer if there are many inputs
+_GUESSWORK = 0.25  # Of how far an estimate lies outside the labs' range, where the warp's slope is a guess
 _BOUNDS = np.array([0.0, -1.0, 1.0])
 
 
@@ -77,8 +78,10 @@ class Model:
     def forecast(self, features: Floats, times: Ints, factor: float) -> Floats:
         """Rows of value, lower and upper, the last two `factor` deviations away."""
         points = self.shape.points(features, times, self.level)
-        reach = factor * np.sqrt(self.dictionary.deltas(points) + self.shape.noise)
-        return self.shape.unwarp(self.learner.predict(points)[:, None] + reach[:, None] * _BOUNDS)
+        centres, (low, high) = self.learner.predict(points), self.shape.warped_range
+        beyond = _GUESSWORK * np.maximum(np.maximum(low - centres, centres - high), 0)
+        reach = factor * np.sqrt(self.dictionary.deltas(points) + self.shape.noise + beyond**2)
+        return self.shape.unwarp(centres[:, None] + reach[:, None] * _BOUNDS)
 
     def miss(self, lab: LabRecord) -> Miss:
         _, error, deviations = self._assess(*self._example(lab, self.level))

@@ -8,11 +8,11 @@ from pydantic import PositiveFloat
 from softgauge.core.arrays import Floats
 from softgauge.core.values import Value
 
-_CLIP = 8.0  # Deviations. It bounds a wild input; much less would hurt honest extrapolation.
+CLIP = 8.0  # Deviations. It bounds a wild input; much less would hurt honest extrapolation.
 _FENCE = 3.0  # Values this many 5–95% spans outside that span do not set a scale.
 _ROUND_OFF = 1e-9  # A smaller relative spread is a constant.
 _SMALLEST_SPREAD = 1e-30
-_WARP_MARGIN = 0.25  # Deviations between the lowest lab and the Box-Cox origin
+_WARP_MARGIN = 1.0  # Deviations from the last lab to the Box-Cox origin. Nearer, a slight skew bends extrapolation.
 
 
 class Scaling(Value):
@@ -47,13 +47,13 @@ class Scaling(Value):
         """An unknown value is taken to be typical."""
         scaled = (features - self.centre) * self.gain
         scaled[scaled != scaled] = 0
-        return np.minimum(np.maximum(scaled, -_CLIP, out=scaled), _CLIP, out=scaled)
+        return np.minimum(np.maximum(scaled, -CLIP, out=scaled), CLIP, out=scaled)
 
     def warp(self, targets: Floats, skew: float) -> tuple[Floats, Floats]:
         """Box-Cox values, and the logarithms of their slopes.
 
-        A skew of 0 only scales. A skew of 1 takes the logarithm from just below the lowest lab, and −1
-        does so downwards from just above the highest. Outside the range of the labs it goes on as a
+        A skew of 0 only scales. A skew of 1 takes the logarithm from below the lowest lab, and −1
+        does so downwards from above the highest. Outside the range of the labs it goes on as a
         straight line, so that its inverse is always finite.
         """
         scaled = (targets - self.mean) / self.spread

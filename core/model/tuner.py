@@ -11,7 +11,7 @@ from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.ndimage import median_filter
 from scipy.optimize import minimize
 
-from softgauge.core.arrays import Floats
+from softgauge.core.arrays import Floats, Ints
 from softgauge.core.model import tuning as names
 from softgauge.core.model.scaling import Scaling
 from softgauge.core.model.tuning import GLOBALS, LEVEL, Examples, Shape, Tuning
@@ -34,7 +34,7 @@ def tune(spec: Spec, labs: Examples, previous: Tuning | None) -> Tuning:
         scaling=Scaling.of(labs.features[:, 0], labs.values),
         parameters=previous.parameters if previous else (0.0,) * names.parameter_count(spec),
         origin=int(labs.times[recent[-1]]),
-        lab_interval=max(float(np.ptp(labs.times[recent])) / max(len(recent) - 1, 1), spec.period),
+        lab_interval=max(_usual_interval(labs.times[recent]), spec.period),
     )
     # A constant target has a degenerate optimum, which would trap later warm starts.
     if len(recent) < FEWEST_LABS or np.ptp(labs.values[recent]) == 0:
@@ -66,6 +66,12 @@ def posterior(shape: Shape, blocks: list["Block"]) -> tuple[float, Floats]:
     cost, by_global, by_weight = (np.sum(parts, axis=0) for parts in zip(*(b.cost(shape) for b in blocks), strict=True))
     gradient = names.parameter_gradient(by_global, by_weight.reshape(2, -1, len(shape.spec.inputs)))
     return float(cost + shape.parameters @ shape.parameters / 2), gradient + shape.parameters
+
+
+def _usual_interval(times: Ints) -> float:
+    """The mean, with the longest gaps cut short: a shutdown says nothing about how fast the plant drifts."""
+    gaps = np.diff(times)
+    return float(np.minimum(gaps, np.quantile(gaps, 0.9, method="lower")).mean()) if len(gaps) else 0.0
 
 
 def _steps(spec: Spec) -> Floats:

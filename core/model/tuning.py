@@ -185,8 +185,8 @@ class Shape:
         return self.tuning.scaling.warp(values, self.skew)[0]
 
     def unwarp(self, warped: Floats) -> Floats:
-        return self.tuning.scaling.unwarp(warped, self.skew, self._ends)
+        return self.tuning.scaling.unwarp(warped, self.skew, self.warped_range)
 
     @cached_property
-    def _ends(self) -> Floats:
+    def warped_range(self) -> Floats:
         return self.tuning.scaling.warped_range(self.skew)

@@ -41,7 +41,7 @@ _OUTSIDE = 9  # Readings in a row that were far outside it
 LOST_ROWS = 10
 VALUE = 11  # The last good value. One row for each lag follows; these are the features.
 
-_MINIMUM, _MAXIMUM, _MAX_AGE, _FROZEN_AFTER = range(4)
+_MINIMUM, _MAXIMUM, _MAX_AGE, _FROZEN_AFTER, _SPIKE_REACH = range(5)
 
 _MAX_AGE_PERIODS = 10
 _MOST_STRIDES = 100.0  # A longer gap is crossed in longer strides.
@@ -60,9 +60,10 @@ class Rules(NamedTuple):
 
     @classmethod
     def of(cls, spec: Spec) -> "Rules":
+        run_tag = spec.running and spec.running.tag
+        columns = [_limits(entry, spec.period, entry.tag == run_tag) for entry in spec.inputs]
         # Run flags are often reported only when they change, so they neither go stale nor freeze.
-        columns = [_limits(entry, spec.period) for entry in spec.inputs]
-        columns += [(-math.inf, math.inf, math.inf, math.inf)] * (len(spec.tags) - len(columns))
+        columns += [(-math.inf, *[math.inf] * 4)] * (len(spec.tags) - len(columns))
         return cls(spec.period, np.array(columns).T.copy(), np.array(spec.lag_times, float) / spec.period)
 
     def initial_state(self) -> Floats:
@@ -72,12 +73,13 @@ class Rules(NamedTuple):
         return state
 
 
-def _limits(entry: Input, period: int) -> tuple[float, float, float, float]:
+def _limits(entry: Input, period: int, tells_running: bool) -> tuple[float, ...]:
     return (
         -math.inf if entry.min is None else entry.min,
         math.inf if entry.max is None else entry.max,
         float(entry.max_age or _MAX_AGE_PERIODS * period),
         float(entry.frozen_after or math.nan),
+        math.inf if tells_running else _SPIKE_SPANS,  # A trip is a jump, and must be seen at once.
     )
 
 
@@ -106,8 +108,8 @@ def _read(state: Floats, limits: Floats, tag: int, value: float, quality: int, t
     if not limits[_MINIMUM, tag] <= value <= limits[_MAXIMUM, tag]:
         return Flag.OUT_OF_RANGE
     low, high = state[_LOW, tag], state[_HIGH, tag]
-    reach = _SPIKE_SPANS * (high - low)
-    if state[_CHANGES, tag] >= _CHANGES_TO_JUDGE and not low - reach <= value <= high + reach:
+    reach = limits[_SPIKE_REACH, tag] * (high - low)
+    if state[_CHANGES, tag] >= _CHANGES_TO_JUDGE and (value < low - reach or value > high + reach):
         state[_OUTSIDE, tag] += 1
         if state[_OUTSIDE, tag] <= _SPIKE_READINGS:
             return Flag.SPIKE

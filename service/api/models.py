@@ -134,7 +134,8 @@ async def promote_shadow(request: Request, name: Name) -> Response:
     """The candidate becomes the sensor's next revision."""
     hub = hub_of(request)
     hub.sensor(name)
-    candidate = await hub.sensor(name + SHADOW).ask(Sensor.state)
+    # Nothing is awaited from here until it is queued, so the candidate has had every event that the sensor has.
+    candidate = (await hub.sensor(name + SHADOW).idle_sensor()).state()
     await change(request, name, Adopt(candidate, "promoted from shadow", True), "shadow promoted")
     hub.delete(name + SHADOW)
     await hub.writer.flush()

@@ -1,5 +1,6 @@
 """Making, showing, changing and deleting sensors."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -12,7 +13,7 @@ from softgauge.core.spec import Spec
 from softgauge.core.times import format_time
 from softgauge.service.api.schemas import Name, Renaming, hub_of, reply
 from softgauge.service.clock import now
-from softgauge.service.hub.hub import SHADOW, Hub
+from softgauge.service.hub.hub import SHADOW, Hub, NotFound
 from softgauge.service.hub.view import no_estimate
 from softgauge.service.store.records import Json
 
@@ -106,8 +107,15 @@ async def delete_sensor(request: Request, name: Name) -> None:
 async def remap(request: Request, name: Name, renaming: Renaming) -> Response:
     """A tag has a new name. Nothing is relearned."""
     hub = hub_of(request)
-    spec = renamed_spec((await hub.sensor(name).idle_sensor()).spec, renaming.old, renaming.new)
-    event = Respec(spec.dump(), {renaming.old: renaming.new})
+    await hub.sensor(name).idle_sensor()
+
+    def remapping(sensor: str) -> Respec:
+        spec = renamed_spec(hub.sensor(sensor).view.spec, renaming.old, renaming.new)
+        return Respec(spec.dump(), {renaming.old: renaming.new})
+
+    event = remapping(name)
+    with suppress(NotFound, Refused):  # There may be no shadow, or it may not read this tag.
+        hub.send(name + SHADOW, remapping(name + SHADOW))
     await change(request, name, event, "remapped", **renaming.model_dump(by_alias=True))
     return reply(describe(hub, name))
 

@@ -15,10 +15,11 @@ from softgauge.core.times import NEVER, format_time
 from softgauge.service.clock import now
 from softgauge.service.settings import SnapshotPolicy
 from softgauge.service.store import records
-from softgauge.service.store.base import LAST, Store, Write, after, put
+from softgauge.service.store.base import LAST, Store, StoreError, Write, after, put
 from softgauge.service.store.records import ESTIMATES, JOURNAL, LABS, MODELS, REVISIONS, SNAPSHOTS, number_key
 
 _MOST_REVISIONS = 10_000  # Listed; only the latest few keep their models.
+_MOST_LEFT_OUT = 20
 
 _log = logging.getLogger(__name__)
 
@@ -92,18 +93,40 @@ class DurableSensor:
 
     @classmethod
     def recover(cls, name: str, store: Store, policy: SnapshotPolicy, defer: Defer) -> tuple[Self, list[Write]]:
-        """Load the latest sound snapshot and replay the journal. Gives history that was not yet written."""
-        durable = cls._load(name, store, policy, defer)
+        """Load the latest sound snapshot and replay the journal. Gives history that was not yet written.
+
+        An event that breaks the sensor would do so at every start, so it is left out.
+        """
+        left_out: set[int] = set()
+        while True:
+            durable = cls._load(name, store, policy, defer)
+            try:
+                writes = durable._replay(store, left_out)
+            except (StoreError, UnreadableState):
+                raise
+            except Exception:
+                if len(left_out) == _MOST_LEFT_OUT:
+                    raise
+                _log.exception("sensor %s: leaving out event %d of its journal", name, durable.applied)
+                left_out.add(durable.applied)
+            else:
+                return durable, writes + (durable.snapshot() if left_out else [])
+
+    def _replay(self, store: Store, left_out: set[int]) -> list[Write]:
+        name = self.name
         newest = store.read(name, ESTIMATES, limit=1, reverse=True)
         issued = newest[0][0] if newest else number_key(NEVER)
         revision = store.read(name, REVISIONS, limit=1, reverse=True)
         missing = []
-        for rows in records.pages(store, name, JOURNAL, number_key(durable.applied + 1), size=200):
+        for rows in records.pages(store, name, JOURNAL, number_key(self.applied + 1), size=200):
             for key, entry in rows:
-                if records.key_number(key) != durable.applied + 1:
-                    raise UnreadableState(f"its journal has lost event {durable.applied + 1}")
+                if records.key_number(key) != self.applied + 1:
+                    raise UnreadableState(f"its journal has lost event {self.applied + 1}")
+                if self.applied + 1 in left_out:
+                    self.applied += 1
+                    continue
                 try:
-                    writes = durable.apply(decode_event(entry), len(entry))[1]
+                    writes = self.apply(decode_event(entry), len(entry))[1]
                 except Refused:
                     continue
                 for write in writes:
@@ -113,7 +136,7 @@ class DurableSensor:
                     known = write.series == REVISIONS and revision and write.start <= revision[0][0]
                     if write.start < write.stop and not known:
                         missing.append(write)
-        return durable, missing
+        return missing
 
     @classmethod
     def _load(cls, name: str, store: Store, policy: SnapshotPolicy, defer: Defer) -> Self:

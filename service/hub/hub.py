@@ -180,7 +180,8 @@ class Hub:
                 continue
             result = future.result()
             own = next(records.estimates_json(live.name, result.estimates[-1].last())) if result.estimates else None
-            estimates.append(own or live.view.issued(live.name))
+            newest = int(routed.samples[live.name].times.max())
+            estimates.append(own or live.view.current(live.name, newest, newest))
             for row, reason in result.refused.items():
                 position = int(routed.positions[live.name][row])
                 reasons[position] = reason

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from softgauge.core.events import Event, Refused, Samples, encode_event
 from softgauge.core.sensor import Result, Sensor
+from softgauge.service import clock
 from softgauge.service.hub.durable import DurableSensor
 from softgauge.service.hub.subscribers import Subscribers
 from softgauge.service.hub.view import View, no_estimate
@@ -54,14 +55,14 @@ class LiveSensor:
         self.name, self.about = durable.name, about
         self.view: View = View.of(durable.sensor)
         self.failure: str | None = None
-        """Set if an event broke the sensor. Its journal goes on, so a restart can still recover all."""
+        """Set if an event broke the sensor. Its journal goes on, and a restart recovers all but that event."""
         self.busy_since: float | None = None
         self.incoming_tags: tuple[str, ...] = ()
         """Tags of a spec that is queued but not yet applied."""
         self._durable, self._services = durable, services
         self._journalled, self._closed = durable.applied, False
         self._queue: deque[_Job] = deque()
-        self._queued_bytes = 0
+        self._queued_bytes, self._advanced_at = 0, clock.now()
         self._draining: asyncio.Task[None] | None = None
 
     @property
@@ -74,7 +75,11 @@ class LiveSensor:
         return list(dict.fromkeys((*spec.tags, spec.target.tag, *self.incoming_tags)))
 
     def current(self, now: int) -> Json:
-        return no_estimate(self.name, self.failure) if self.failure else self.view.current(self.name, now)
+        return (
+            no_estimate(self.name, self.failure)
+            if self.failure
+            else self.view.current(self.name, now, self._advanced_at)
+        )
 
     def check_room(self) -> None:
         if self._queued_bytes > MOST_QUEUED_BYTES:
@@ -121,13 +126,16 @@ class LiveSensor:
             raise
         except Exception as error:
             _log.exception("sensor %s failed", self.name)
-            self.failure = f"sensor {self.name!r} failed ({error!r:.200}); its events are kept for a restart"
+            self.failure = f"sensor {self.name!r} failed ({error!r:.200}); restart the service to recover it"
             raise Unavailable(self.failure) from error
         self._services.timings.observe_labs(result, view.updates - self.view.updates, time.perf_counter() - started)
         return result, writes, view
 
     def _applied(self, outcome: tuple[Result, list[Write], View]) -> Result:
-        result, writes, self.view = outcome
+        result, writes, view = outcome
+        if view.latest_time > self.view.latest_time:
+            self._advanced_at = clock.now()
+        self.view = view
         self._write(writes)
         self._services.subscribers.publish(self.name, result)
         # During an outage snapshots would only crowd events out of the backlog.

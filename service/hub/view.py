@@ -8,7 +8,7 @@ from softgauge.core.estimates import Estimates
 from softgauge.core.insight import RECENT_LABS, Accuracy, recent_accuracy
 from softgauge.core.sensor import Sensor
 from softgauge.core.spec import Spec
-from softgauge.core.times import format_duration, format_time
+from softgauge.core.times import NEVER, format_duration, format_time
 from softgauge.service.store.records import Json, estimates_json
 
 
@@ -56,17 +56,20 @@ class View:
     def after_samples(self, sensor: Sensor) -> Self:
         return replace(self, samples=sensor.samples, latest=sensor.latest)
 
-    def issued(self, name: str) -> Json:
-        """The latest estimate as it was issued."""
-        return next(estimates_json(name, self.latest)) if self.latest else no_estimate(name, "no sample yet")
+    @property
+    def latest_time(self) -> int:
+        return int(self.latest.times[0]) if self.latest else NEVER
 
-    def current(self, name: str, now: int) -> Json:
-        """The latest estimate, which the wall clock may have made bad."""
-        estimate = self.issued(name)
+    def current(self, name: str, now: int, advanced_at: int) -> Json:
+        """The latest estimate, which the wall clock may have made bad.
+
+        `advanced_at` is when it came, which counts if its own time was ahead of the clock.
+        """
+        estimate = next(estimates_json(name, self.latest)) if self.latest else no_estimate(name, "no sample yet")
         if self.latest is None:
             if self.warming_up:
                 estimate["reasons"].append(f"warming up: waiting for labs of {self.spec.target.tag}")
-        elif now - int(self.latest.times[0]) > self.spec.timeout:
+        elif now - min(self.latest_time, advanced_at) > self.spec.timeout:
             estimate["status"] = "bad"
             limit = format_duration(self.spec.timeout)
             estimate["reasons"].insert(0, f"stale: no sample since {estimate['time']}, more than {limit} ago")

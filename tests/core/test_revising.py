@@ -5,7 +5,7 @@ import pytest
 
 from softgauge.core import state
 from softgauge.core.estimates import Status
-from softgauge.core.events import Adopt, Refused, Respec, Retract
+from softgauge.core.events import Adopt, Exclude, Refused, Respec, Retract, decode_event, encode_event
 from softgauge.core.revising import renamed_spec
 from softgauge.core.sensor import Sensor
 from tests.plants import TAGS, Plant, bands, feed, outcome, spec, trained
@@ -91,3 +91,48 @@ def test_an_imported_model_catches_up_on_later_labs():
     later = [PLANT.samples(300, 310)]
     np.testing.assert_array_equal(bands(live, later)[:, 0], bands(twin, later)[:, 0])
     assert live.counts == twin.counts
+
+
+def test_a_lab_that_a_change_of_spec_let_in_can_be_retracted():
+    live = trained(PLANT, 60, target={"tag": "AI401", "max": 99})
+    feed(live, [PLANT.lab(59, 100), Respec(spec(learner={"budget": 50}), {}), *PLANT.events(60, 66), Retract("L59")])
+    assert outcome(live, "L59") == "retracted"
+    assert live.desk.ledger.by_id["L59"].serial not in live.desk.learning.model.dictionary.ids
+
+
+@pytest.mark.parametrize("lacking", ["an input", "all"])
+def test_a_late_sample_does_not_unlearn_labs_that_the_history_cannot_speak_for(lacking):
+    live = trained(PLANT, inputs=TAGS[:2])
+    if lacking == "all":
+        live = Sensor.restore(copied(live, with_history=False))
+    else:
+        live.apply(Respec(spec(), {}))
+    late = replace(PLANT, inputs=PLANT.inputs[:, :1] + 0.01, tags=TAGS[:1]).samples(5)
+    feed(live, [PLANT.samples(200), late, PLANT.samples(201)])
+    assert set(+live.desk.ledger.outcomes) == {"learned", "skipped"}
+
+
+def test_a_run_condition_that_is_added_later_takes_labs_back():
+    live = trained(PLANT)
+    live.apply(Respec(spec(running={"tag": "FI101", "min": 95}), {}))
+    assert {lab.id for lab in live.desk.ledger if lab.verdict.outcome == "rejected"} == {
+        f"L{row}" for row in range(0, 197, 2) if PLANT.inputs[row, 0] < 95
+    }
+
+
+def test_a_rollback_keeps_remapped_names_lifted_exclusions_and_moved_labs():
+    live, span = trained(PLANT), (PLANT.time(100), PLANT.time(400))
+    live.apply(Exclude(*span))
+    earlier = copied(live, with_history=False)
+    remap = Respec(renamed_spec(live.spec, "FI101", "$array").dump(), {"FI101": "$array"})
+    feed(live, [Exclude(*span, lift=True), decode_event(encode_event(remap)), replace(PLANT.lab(205), id="L50")])
+    feed(live, [Adopt(earlier, "rolled back", False), replace(PLANT, tags=["$array", *TAGS[1:]]).samples(200, 210)])
+    assert (live.spec.input_tags[0], live.latest.reasons[0]) == ("$array", ())
+    assert set(+live.desk.ledger.outcomes) == {"learned", "skipped"}
+
+
+def test_routine_late_tags_make_no_revisions():
+    live, late = trained(PLANT, 210), replace(PLANT, inputs=PLANT.inputs[:, :1] + 0.01, tags=TAGS[:1])
+    revision, before = live.revision, live.desk.ledger.by_id["L206"].features
+    feed(live, [late.samples(206), PLANT.samples(210)])
+    assert (live.revision, live.desk.ledger.by_id["L206"].features[0, 0]) == (revision, before[0, 0] + 0.01)

@@ -179,12 +179,20 @@ def test_the_same_reading_marked_bad_changes_the_status_and_unlearns_its_lab():
     np.testing.assert_array_equal(bands(live, later), bands(twin, later))
 
 
+def test_a_tags_last_reading_marked_bad_under_its_old_time_shows_at_once():
+    live = trained(PLANT)
+    feed(live, [replace(PLANT.samples(200), quality=np.array([[ABSENT, GOOD, GOOD]], np.uint8))])
+    feed(live, [replace(PLANT.samples(199), quality=np.array([[BAD, ABSENT, ABSENT]], np.uint8))])
+    assert (live.latest.times[0], live.latest.reasons[0]) == (PLANT.time(200), ("bad quality: FI101",))
+
+
 def test_an_analyser_reading_marked_bad_afterwards_is_retracted():
     live = trained(PLANT)
     reading = with_target(PLANT, 200, 201)
     (lab,) = live.apply(reading).labs
     (again,) = live.apply(replace(reading, quality=np.array([[GOOD, GOOD, GOOD, BAD]], np.uint8))).labs
     assert (again.id, again.verdict.outcome) == (lab.id, "retracted")
+    assert live.apply(reading).labs[0].verdict == lab.verdict
 
 
 def test_a_long_stop_does_not_break_the_clock():

@@ -58,6 +58,8 @@ def test_what_is_not_a_duration_is_refused(text):
         ({"inputs": [{"tag": "a", "min": 2, "max": 1}]}, "above max"),
         ({"gate": {"share": 0.5, "threshold": 1}}, "not both"),
         ({"running": {"tag": "a"}}, "needs min, max or both"),
+        ({"learner": {"kernel": {"kind": "polynomial", "gamma": 50, "degree": 8}}}, "grow too large"),
+        ({"inputs": [f"t{i}" for i in range(400)], "retention": {"samples": "100d"}}, "could grow to"),
         ({"period": "0s"}, "longer than zero"),
         ({"learner": {"kernel": {"kind": "rbf", "weights": [1]}}}, "give each input a relevance"),
     ],
@@ -88,3 +90,8 @@ def test_a_model_with_a_part_missing_is_refused(part):
     stored[part].pop(next(iter(stored[part])))
     with pytest.raises(state.UnreadableState, match="whole sensor"):
         Sensor.restore(stored)
+
+
+@pytest.mark.parametrize("period", ["1ms", "1s", "1min", "366d"])
+def test_the_defaults_fit_the_most_inputs_at_any_period(period):
+    assert Spec.model_validate(spec(period=period, inputs=[f"t{i}" for i in range(1000)])).correctable_labs == 1500

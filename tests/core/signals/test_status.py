@@ -106,18 +106,22 @@ def test_a_set_point_that_never_moved_is_not_frozen_and_may_then_move():
     plant = replace(PLANT, inputs=inputs)
     live = trained(plant, 300)
     assert verdict(live) == (Status.GOOD, ())
+    jumped = copy.deepcopy(live)
+    jumped.apply(faulty(2, 300, 301, value=800))
+    assert verdict(jumped) == (Status.UNCERTAIN, ("extrapolating: TI103",))
     assert np.abs(bands(live, plant.events(300, 700))[:, 0] - PLANT.truth[300:700]).mean() < 0.1
 
 
 @pytest.mark.parametrize("tag", ["FI101", "RUN"])
 def test_a_stopped_unit_is_bad_and_is_not_learned(tag):
-    inputs = np.c_[PLANT.inputs, np.full(len(PLANT.inputs), 100.0)]
+    inputs = np.c_[PLANT.inputs, PLANT.inputs[:, 2]]
+    inputs[:, 0] += 10_000  # So that a trip is a far larger jump than any before.
     inputs[200:210, [0, 3]] = 0
     plant = replace(PLANT, inputs=inputs, tags=[*TAGS, "RUN"])
     live = trained(plant, 206, running={"tag": tag, "min": 20})
     assert verdict(live)[0] == Status.BAD
     assert verdict(live)[1][0] == f"unit down: {tag} is 0"
-    assert live.desk.ledger.by_id["L202"].verdict[:2] == ("rejected", f"unit down: {tag} is 0")
+    assert {outcome(live, id) for id in ("L200", "L202")} == {"rejected"}
 
 
 def test_a_pending_lab_is_rejected_once_no_backfill_can_help_it():

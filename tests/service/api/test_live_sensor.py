@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from softgauge.core.times import DAY, format_time
+from softgauge.core.times import DAY, MINUTE, format_time
 from softgauge.service.clock import now
 from tests.plants import TAGS, as_posted, bands, lab_body, post, recent_plant, sensor, spec, values_of
+from tests.servers import wait_for
 
 
 @pytest.fixture
@@ -67,6 +68,12 @@ def test_an_estimate_goes_bad_by_the_wall_clock(service):
     assert metrics(service)["softgauge_status", "s"] == 2
     service.call("PUT", "/v1/sensors/s", spec(stale_after="1h"))
     assert service.get("/v1/sensors/s/estimate")["status"] == "good"
+
+
+def test_a_sample_dated_a_little_ahead_does_not_keep_an_estimate_current(service):
+    service.call("PUT", "/v1/sensors/s", spec(period="10ms"))
+    service.call("POST", "/v1/samples", [{"time": format_time(now() + 4 * MINUTE), "values": dict.fromkeys(TAGS, 1)}])
+    assert wait_for(lambda: service.get("/v1/sensors/s/estimate")["reasons"][0].startswith("stale: no sample"), 10)
 
 
 def test_sensors_share_one_feed_and_a_targets_value_is_a_lab(service):

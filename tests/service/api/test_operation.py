@@ -47,6 +47,17 @@ def test_a_remapped_tag_is_read_under_its_new_name(service, plant):
     assert "FI101" in service.get(f"/v1/sensors/s/estimates/{format_time(plant.time(100))}")["inputs"]
 
 
+def test_a_remap_reaches_the_shadow(service, plant):
+    service.call("PUT", "/v1/sensors/s/shadow", spec(lags=[]))
+    service.call("POST", "/v1/sensors/s/remap", {"from": "FI101", "to": "FI101A"})
+    assert service.call("POST", "/v1/sensors/s/shadow/promote")["spec"] == spec(lags=[], inputs=["FI101A", *TAGS[1:]])
+
+
+def test_a_reply_to_a_lab_alone_does_not_call_an_old_estimate_good(service, plant):
+    reply = service.call("POST", "/v1/samples", [{"time": format_time(plant.time(399)), "values": {"AI401": 50}}])
+    assert reply["estimates"][0]["status"] == "bad"
+
+
 def test_labs_are_taken_back_and_each_change_is_logged(service, plant):
     before, labs = prediction(service), "/v1/sensors/s/labs"
     assert service.call("PUT", f"{labs}/typo", lab_body(plant.lab(157, 500)))["outcome"] == "held"
