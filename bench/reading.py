@@ -16,10 +16,11 @@ import pandas as pd
 import polars as pl
 
 from bench.tables import table
-from softgauge.service.files.options import ReadOptions
+from softgauge.service.files.options import DateOrder, ReadOptions
 from softgauge.service.files.reader import read_table
 
 TAGS = [f"TI{100 + number}" for number in range(50)]
+OPTIONS = ReadOptions(date_order=DateOrder.DMY)  # Twelve days or fewer do not show it.
 
 
 def plant(days: int) -> pl.DataFrame:
@@ -63,7 +64,7 @@ def main() -> None:
         write_awkward(frame, awkward)
         print(f"{len(frame):,} rows, {len(TAGS)} tags, {clean.stat().st_size / 1e6:.0f} MB, {os.cpu_count()} cores\n")
         for path in (clean, awkward):
-            found = read_table(path, ReadOptions())
+            found = read_table(path, OPTIONS)
             expected = np.where(found.quality == 1, frame[TAGS].to_numpy(), np.nan)
             assert np.array_equal(found.values, expected, equal_nan=True)
             assert np.array_equal(found.times, frame["time"].to_physical().to_numpy())
@@ -71,8 +72,8 @@ def main() -> None:
         del found, expected
         runs: dict[str, Callable[[], object]] = {
             "pandas.read_csv, clean": partial(pd.read_csv, clean),
-            "softgauge, clean": partial(read_table, clean, ReadOptions()),
-            "softgauge, awkward": partial(read_table, awkward, ReadOptions()),
+            "softgauge, clean": partial(read_table, clean, OPTIONS),
+            "softgauge, awkward": partial(read_table, awkward, OPTIONS),
         }
         # In turns, so that a busy moment does not fall on one reader alone.
         best = np.min([[seconds(run) for run in runs.values()] for _ in range(arguments.repeats)], axis=0)

@@ -12,13 +12,16 @@ from softgauge.core.times import NEVER
 from softgauge.service.errors import BadInput
 from softgauge.service.files.arranging import Entries
 from softgauge.service.files.grid import Column, Sheet
-from softgauge.service.files.header import check_second_header
+from softgauge.service.files.header import tidy
+from softgauge.service.files.limits import check_shape
 from softgauge.service.files.numbers import Numbers, is_number, read_numbers
 from softgauge.service.files.options import ReadOptions
 from softgauge.service.files.quality import apply_quality, quality_columns
+from softgauge.service.files.sections import check_second_header, check_titles
+from softgauge.service.files.stacked import joined_names
 from softgauge.service.files.table import Table
-from softgauge.service.files.vocabulary import TOTAL, UNIT_TEXT, is_a
-from softgauge.service.files.wording import counted, quoted
+from softgauge.service.files.vocabulary import TOTAL, UNIT, UNIT_TEXT, is_a
+from softgauge.service.files.wording import counted, listed, quoted
 
 _WITH_SUFFIX = re.compile(r"(.*?[0-9])( ?[%°].*| [^0-9].*)")
 _NUMERIC = r"^[^A-Za-z0-9]*[0-9][^a-df-zA-DF-Z]*$"
@@ -29,8 +32,41 @@ def read_timed(sheet: Sheet, times: Ints, arrivals: Ints | None, options: ReadOp
     if not timed.any():
         raise BadInput(f"no row has a time that can be used. {' '.join(notes)}")
     tags, numbers = _tags(sheet.only(timed), options, notes)
+    _check_one_unit(sheet.only(timed))
     arrivals = None if arrivals is None else arrivals[timed]
     return Table(tags, times[timed], numbers.values, numbers.quality, False, arrivals, _units(sheet, tags))
+
+
+def read_by_place(
+    sheet: Sheet, places: list[Column], times: Ints, arrivals: Ints | None, options: ReadOptions, notes: list[str]
+) -> Entries:
+    """A column per test, and rows from several places: each place has its own tags."""
+    names, labels = joined_names(places), listed([column.name for column in places])
+    if (nameless := names.is_null().to_numpy() & (times != NEVER)).any():
+        notes.append(
+            f"Set aside {counted(int(nameless.sum()), 'row')} with nothing in {labels}, "
+            f"first row {sheet.rows[nameless.argmax()]}."
+        )
+    if not (kept := (times != NEVER) & ~nameless).any():
+        raise BadInput(f"no row has both a time and something in {labels}. {' '.join(notes)}")
+    tests, numbers = _tags(sheet.without(places).only(kept), options, notes)
+    names = names.filter(pl.Series(kept))
+    spellings = {name: tidy(name) for name in names.unique(maintain_order=True)}
+    order = {name: number for number, name in enumerate(dict.fromkeys(spellings.values()))}
+    check_shape(1, len(order) * len(tests))
+    own = names.replace_strict({name: order[plain] for name, plain in spellings.items()}).to_numpy()
+    rows, columns = np.nonzero(numbers.quality != ABSENT)
+    if not len(rows):
+        raise BadInput(f"no row has both a time and a value. {' '.join(notes)}")
+    pairs, codes = np.unique(own[rows] * len(tests) + columns, return_inverse=True)
+    every, units = [(f"{name}/{test}", test) for name in order for test in tests], _units(sheet, tests)
+    tags = dict(every[pair] for pair in pairs)
+    notes.append(f"Its rows differ in {labels}, so each has its own tags: {listed(list(tags))}.")
+    found = Numbers(numbers.values[rows, columns], numbers.quality[rows, columns])
+    own_units = {tag: units[test] for tag, test in tags.items() if test in units}
+    return Entries(
+        list(tags), codes, times[kept][rows], found, own_units, None if arrivals is None else arrivals[kept][rows]
+    )
 
 
 def read_paired(blocks: list[Sheet], times: list[Ints], options: ReadOptions, notes: list[str]) -> Entries:
@@ -82,6 +118,21 @@ def _tags(sheet: Sheet, options: ReadOptions, notes: list[str]) -> tuple[list[st
     return tags, numbers
 
 
+def _check_one_unit(sheet: Sheet) -> None:
+    for column in sheet.columns:
+        if is_a(UNIT, column.name):
+            units = column.text.drop_nulls().str.to_lowercase().unique(maintain_order=True).head(20)
+            # One letter may be a unit of the plant.
+            if (
+                len(known := [unit for unit in units if UNIT_TEXT.fullmatch(unit) and not re.fullmatch(r"\w|-+", unit)])
+                > 1
+            ):
+                raise BadInput(
+                    f"column {quoted(column.name)} gives values in {listed(known)}. Convert them to one unit, "
+                    f"or keep them apart with --tag-column {quoted(column.name)}"
+                )
+
+
 def _numbers_rows(column: Column, notes: list[str]) -> bool:
     """pandas and R save their row numbers in a column with no name."""
     numbers = column.text.cast(int, strict=False)
@@ -114,7 +165,9 @@ def _only_samples(sheet: Sheet, notes: list[str]) -> Sheet:
     footer = np.zeros_like(doubtful)
     footer[doubtful] = (filled == 1) & (len(texts) > 1)
     foreign[end:] |= footer[end:]
-    check_second_header(sheet.only(~holds_numbers & ~empty & (np.arange(len(empty)) < end)))
+    among = sheet.only(~holds_numbers & ~empty & (np.arange(len(empty)) < end))
+    check_second_header(among)
+    check_titles(among)
     if foreign.any():
         notes.append(
             f"Set aside {counted(int(foreign.sum()), 'row')} of totals, names or remarks, "

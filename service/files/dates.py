@@ -47,7 +47,7 @@ _DATE = "|".join(
 _CLOCK = (
     "(?P<hour>[0-9]{1,2})"
     "(?:[:.h]?(?P<minute>[0-9]{2})(?:[:.]?(?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]{1,9}))?)?)?"
-    " ?(?:(?P<half>[AaPp])[.]? ?[Mm][.]?)?"
+    " *(?:(?P<half>[AaPp])[.]? ?[Mm][.]?)?"
     " ?(?P<zone>(?:UTC|GMT)? ?[-+][0-9]{1,2}(?::?[0-9]{2})?|z|[A-Z]{1,5})?(?: [A-Z]{3,5}|\\[[A-Za-z_/]+\\])?"
 )
 _AFTER_DATE = f"(?:(?:[Tt]|,? +|[_:-]){_CLOCK})?$"
@@ -56,6 +56,13 @@ _MOMENT = _DATE_FIRST + _AFTER_DATE
 _IS_MOMENT = re.compile(_MOMENT)
 # Unlike a number, and unlike a span such as 21:00-21:30.
 _IS_CLOCK = re.compile(rf"(?=\d\d?(?:[:h]\d\d|\.\d\d\.\d\d| ?[AaPp][Mm]))(?!\d\d?:\d\d ?-){_CLOCK}")
+# Other orders of the parts, and how to put them in the usual one.
+_REORDERINGS = {
+    "(?:上午|午前|오전) ?([0-9][0-9:.]*)$": r"\1 AM",
+    "(?:下午|午後|오후) ?([0-9][0-9:.]*)$": r"\1 PM",
+    "^([0-9]{1,2}:[0-9]{2}(?::[0-9.]+)?(?: ?[AP]M)?),? +([0-9]+[-/.][0-9A-Za-z]+[-/.][0-9]+)$": r"\2 \1",
+    f"^{_WORD} ({_WORD}) +([0-9]+) ([0-9]+:[0-9:.]+(?: [A-Z]+)?) ([0-9]{{4}})$": r"\1 \2 \4 \3",
+}
 _EPOCH = date(1970, 1, 1).toordinal()
 _MOST_CUTS = 3  # 1/1/2025, 1/10/2025 and 10/10/2025
 _WORTH_CUTTING = 1000
@@ -72,20 +79,27 @@ class WallTimes:
 
 def is_date(cell: str) -> bool:
     """With or without a clock time. Eight bare digits are a number unless their column's name says otherwise."""
-    found = len(cell) < 80 and not cell.isdigit() and _IS_MOMENT.match(" ".join(cell.strip('"').split()))
+    found = len(cell) < 80 and not cell.isdigit() and _IS_MOMENT.match(_reordered(cell))
     return bool(found and _readings(found["date"]))
 
 
 def has_clock(cell: str) -> bool:
     """Midnight is how a workbook or a database writes a bare date."""
-    found = _IS_MOMENT.match(cell)
+    found = _IS_MOMENT.match(_reordered(cell))
     return bool(
         found and found["hour"] and (int(found["hour"]) % (12 if found["half"] else 24) or int(found["minute"] or 0))
     )
 
 
 def is_clock(cell: str) -> bool:
-    return bool(_IS_CLOCK.fullmatch(cell))
+    return bool(_IS_CLOCK.fullmatch(cell if cell.isascii() else _reordered(cell)))
+
+
+def _reordered(cell: str) -> str:
+    cell = " ".join(cell.strip('"').split())
+    for pattern, usual in _REORDERINGS.items() if ":" in cell else ():
+        cell = re.sub(pattern, usual, cell)
+    return cell
 
 
 def date_part(text: pl.Series) -> pl.Series:
@@ -134,6 +148,10 @@ def _each_once(text: pl.Series, read: Callable[[pl.Series], pl.DataFrame]) -> pl
 def _whole_moments(text: pl.Series) -> pl.DataFrame:
     text = text.str.replace_many(["\xa0", "\u202f", '"'], [" ", " ", ""])
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
+    if parts["date"].null_count() > text.null_count():
+        for pattern, usual in _REORDERINGS.items():
+            text = text.str.replace(pattern, usual.replace("\\", "$"))
+        parts = text.str.extract_groups(_MOMENT).struct.unnest()
     return parts.select("date", _clock(), "zone")
 
 

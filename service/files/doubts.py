@@ -13,7 +13,20 @@ _FEWEST = 3
 
 
 def doubts(table: Table) -> list[str]:
-    return _likely_codes(table) + (_likely_times(table) if table.counts_in_rows else _stray_times(table))
+    return (
+        _likely_codes(table)
+        + _counters(table)
+        + (_likely_times(table) if table.counts_in_rows else _stray_times(table))
+    )
+
+
+def _counters(table: Table) -> list[str]:
+    """As an input, a record's number only ever leaves its training range."""
+    if len(table.times) < 10:
+        return []
+    likely = np.flatnonzero((np.abs(np.diff(table.values[:10], axis=0)) == 1).all(axis=0))
+    tags = [table.tags[c] for c in likely if abs(np.diff(table.values[:, c]).mean()) == 1]
+    return [f"Read as tags, though they only count the rows: {listed(tags)}. See --inputs."] if tags else []
 
 
 def _likely_times(table: Table) -> list[str]:

@@ -1,5 +1,6 @@
 """Cells as they were saved, before any meaning is given to them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -81,6 +82,8 @@ class Sheet:
     rows: Ints
     """Each row's number in the file, from 1."""
     separator: str | None = None
+    above: Sequence[list[str]] = ()
+    """The rows above the values: titles, names and units."""
 
     def only(self, kept: Mask) -> Self:
         if kept.all():

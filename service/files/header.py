@@ -16,7 +16,7 @@ from softgauge.service.files.vocabulary import DRAW_TIME, TIME, UNIT, UNIT_TEXT,
 from softgauge.service.files.wording import listed, quoted
 
 Row = list[str]
-_TAG_LIKE = re.compile(r"(?=.*[A-Za-z])(?=.*\d)[!-~]+")
+TAG_LIKE = re.compile(r"(?=.*[A-Za-z])(?=.*\d)[!-~]+")
 
 
 def is_value(cell: str) -> bool:
@@ -46,7 +46,7 @@ def distinct(names: list[str], notes: list[str]) -> list[str]:
             copy += 1
             name = f"{stem}_{copy}"
         result[name] = None
-        if own and name != own and not _names_time(own):
+        if own and name != own and not names_time(own):
             renamed.append(name)
     if renamed:
         notes.append(f"Columns that repeat a name are numbered: {listed(renamed)}.")
@@ -67,8 +67,8 @@ def below_header(grid: Grid, options: ReadOptions, notes: list[str]) -> Sheet:
     above = {i: [tidy(cell) for cell in _aligned(grid, i, start, used)] for i in range(start) if any(head[i])}
     above = {i: row + [""] * (width - len(row)) for i, row in above.items()}
     chosen = _row_of_names(above, used, options.header_row)
-    units = next((i for i in above if chosen is not None and i > chosen and _holds_units(above[i], True)), None)
-    units = units if units is not None else next((i for i in above if i != chosen and _holds_units(above[i])), None)
+    units = next((i for i in above if chosen is not None and i > chosen and holds_units(above[i], True)), None)
+    units = units if units is not None else next((i for i in above if i != chosen and holds_units(above[i])), None)
     if chosen is None:
         _check_single_name(grid, above, start)
         names = [""] * width
@@ -83,24 +83,10 @@ def below_header(grid: Grid, options: ReadOptions, notes: list[str]) -> Sheet:
         replace(column, name=name, named=bool(own), unit=_unit(own, "" if units is None else above[units][i]))
         for i, (name, own, column) in enumerate(zip(distinct(names, notes), names, body.columns, strict=True))
     ]
-    return replace(body, columns=columns)
+    return replace(body, columns=columns, above=list(above.values()))
 
 
-def check_second_header(doubtful: Sheet) -> None:
-    """Exports that were pasted one below another must have the same columns. `doubtful` is the rows that may be one."""
-    named = [column for column in doubtful.columns if column.named]
-    names = [column.name for column in named]
-    for row, *cells in zip(doubtful.rows, *(column.text.head(1000).fill_null("") for column in named), strict=False):
-        cells = list(map(tidy, cells))
-        is_header = len(set(cells) - {""}) > 1 and not any(is_value(cell) or is_state(cell) for cell in cells)
-        is_header &= any(cell in names or _names_time(cell) for cell in cells)
-        pairs = zip(cells, names, strict=True)
-        differs = any(cell and not name.endswith(cell) and not name.startswith(f"{cell}_") for cell, name in pairs)
-        if is_header and differs and not _holds_units(cells, below_names=True):
-            raise BadInput(f"row {row} is a second header, with other columns; save each table in its own file")
-
-
-def _names_time(cell: str) -> bool:
+def names_time(cell: str) -> bool:
     return is_a(TIME, cell) or is_a(DRAW_TIME, cell)
 
 
@@ -130,7 +116,7 @@ def _first_row_of_values(head: list[Row]) -> int:
 def _first_dated_row(head: list[Row], valued: dict[int, list[int]], time: int) -> int:
     rows = [i for i in valued if is_date(head[i][time])]
     # Export details such as "From,2025-03-01" can look like values. The header comes below them.
-    header = next((i for i in range(min(rows[-1], rows[0] + 30)) if _names_time(head[i][time])), -1)
+    header = next((i for i in range(min(rows[-1], rows[0] + 30)) if names_time(head[i][time])), -1)
     if rows[0] < header and any(i not in valued and all(head[i][c] for c in valued[rows[0]]) for i in range(rows[0])):
         header = -1
     start = next(i for i in rows if i > header)
@@ -152,7 +138,7 @@ def _first_undated_row(head: list[Row], valued: dict[int, list[int]]) -> int:
 
     def holds_values(i: int) -> bool:
         filled = sum(bool(head[i][c]) and not is_state(head[i][c]) for c in usual)
-        return not any(map(_names_time, head[i])) and 2 * len(valued[i]) >= filled
+        return not any(map(names_time, head[i])) and 2 * len(valued[i]) >= filled
 
     rows = [i for i in valued if holds_values(i)] or list(valued)
     header = next((i for i in range(min(rows[-1], rows[0] + 30)) if holds_names(i)), None)
@@ -161,7 +147,7 @@ def _first_undated_row(head: list[Row], valued: dict[int, list[int]]) -> int:
     start = next(i for i in rows if i > header)
     # Rows of states or text, below the header and before the first full row, are samples too.
     early = (i for i in range(header + 1, start) if i in valued or any(map(is_state, head[i])))
-    return next((i for i in early if not _holds_units(head[i], below_names=True)), start)
+    return next((i for i in early if not holds_units(head[i], below_names=True)), start)
 
 
 def _aligned(grid: Grid, index: int, start: int, used: list[int]) -> Row:
@@ -171,17 +157,19 @@ def _aligned(grid: Grid, index: int, start: int, used: list[int]) -> Row:
     if len(row) == 1 and count > 1 and not row[0].startswith("#"):
         for mark in ",;\t ":
             parts = row[0].split(mark)
-            if len(parts) == count + 1 and all(map(_names_time, parts[:2])):
+            if len(parts) == count + 1 and all(map(names_time, parts[:2])):
                 return [" ".join(parts[:2]), *parts[2:]]
-            if len(parts) == count and (mark != " " or _names_time(parts[0])):
+            if len(parts) == count and (mark != " " or names_time(parts[0])):
                 return parts
-    if len(row) == len(first) - 1 > 1 and is_date(first[0]) and is_clock(first[1]):
+    # A last separator also makes the rows one field longer than the header.
+    longer = len(row) == len(first) - 1 > 1 and any(any(below[len(row) :]) for below in grid.head[start:])
+    if longer and is_date(first[0]) and is_clock(first[1]):
         return [row[0], "", *row[1:]]
     return [row[0].removeprefix("# "), *row[1:]]
 
 
-def _holds_units(row: Row, below_names: bool = False) -> bool:
-    cells = [cell for cell in row if cell and not _names_time(cell)]
+def holds_units(row: Row, below_names: bool = False) -> bool:
+    cells = [cell for cell in row if cell and not names_time(cell)]
     if row[0] and is_a(UNIT, row[0]) and len(cells) > 1 and below_names:
         return True
     # One letter is as often an element or a name as a unit.
@@ -189,24 +177,31 @@ def _holds_units(row: Row, below_names: bool = False) -> bool:
     return known > 0 and known >= len(cells) * (1 / 3 if below_names else 3 / 4)
 
 
+def _holds_counts(row: Row) -> bool:
+    """PI DataLink writes "Number of Values:" and a count below each tag's name."""
+    labels = [cell for cell in row if cell and not is_number(cell)]
+    return any(map(is_number, row)) and bool(labels) and all(cell.endswith(":") for cell in labels)
+
+
 def _row_of_names(above: dict[int, Row], used: list[int], given: int | None) -> int | None:
     if given and given - 1 in above:
         return given - 1
     filled = {i: sum(bool(row[c]) for c in used) for i, row in above.items()}
     wide = [i for i in above if filled[i] > 1 or (filled[i] == 1 and (len(used) == 1 or not above[i][used[0]]))]
+    wide = [i for i in wide if not _holds_counts(above[i])]
     variety = {i: len({above[i][c] for c in used} - {""}) for i in wide}
 
     def only_details_above(i: int) -> bool:
-        return all(above[j][used[0]] and not _names_time(above[j][used[0]]) for j in wide if j < i)
+        return all(above[j][used[0]] and not names_time(above[j][used[0]]) for j in wide if j < i)
 
     def merit(i: int) -> tuple[bool, bool, bool, bool, int]:
         cells = [above[i][c] for c in used if above[i][c]]
-        tags = [cell for cell in cells if not _names_time(cell)]
+        tags = [cell for cell in cells if not names_time(cell)]
         return (
-            not _holds_units(above[i]) or i == wide[0] or (len(tags) < len(cells) and only_details_above(i)),
+            not holds_units(above[i]) or i == wide[0] or (len(tags) < len(cells) and only_details_above(i)),
             variety[i] >= 0.8 * max(variety.values()) - (not above[i][used[0]]) * (len(used) > 2 or len(wide) > 1),
             len(tags) < len(cells) and not (len(used) > 2 and all(is_a(VALUE, cell) for cell in tags)),
-            sum(bool(_TAG_LIKE.fullmatch(cell)) for cell in tags) > len(tags) / 2,
+            sum(bool(TAG_LIKE.fullmatch(cell)) for cell in tags) > len(tags) / 2,
             # Descriptions follow names, but a narrow file's export details come before them.
             -i if len(used) > 2 else i,
         )
@@ -218,15 +213,15 @@ def _names(above: dict[int, Row], chosen: int, units: int | None) -> Row:
     """The rows next to the names fill their blanks and tell their repeats apart, as under merged cells."""
     upper, lower = (above.get(i, []) if i != units else [] for i in (chosen - 1, chosen + 1))
     names, groups = list(above[chosen]), _spread(upper if sum(map(bool, upper)) > 1 else [])
-    if lower:
+    if lower and not _holds_counts(lower):
         groups = _spread(names)
         for c, name in enumerate(above[chosen]):
             opens_group = c + 1 < len(names) and not above[chosen][c + 1] and lower[c + 1]
-            if lower[c] and (not name or opens_group) and not _names_time(name):
+            if lower[c] and (not name or opens_group) and not names_time(name):
                 names[c] = lower[c]
     repeats = Counter(names)
     for c, (name, group) in enumerate(zip(list(names), groups, strict=False)):
-        if not name or repeats[name] == 1 or _names_time(name):
+        if not name or repeats[name] == 1 or names_time(name):
             continue
         if group == name:
             names[c] = f"{name} {lower[c] if lower else ''}"

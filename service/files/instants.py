@@ -11,11 +11,11 @@ from softgauge.core.times import NEVER, format_duration
 from softgauge.service.errors import BadInput
 from softgauge.service.files.dates import WallTimes, read_wall_times
 from softgauge.service.files.grid import Sheet
-from softgauge.service.files.header import check_second_header
 from softgauge.service.files.options import ReadOptions
+from softgauge.service.files.sections import check_second_header, check_times_go_on, check_titles
 from softgauge.service.files.timing import TimeColumn, Timing
 from softgauge.service.files.wording import counted, quoted
-from softgauge.service.files.zones import in_utc, settled_by_order
+from softgauge.service.files.zones import check_not_spans, in_utc, settled_by_order
 
 _SAYS_UTC = re.compile(r"(?<![a-z])(utc|gmt) ?([-+]\d{1,2}(:?\d\d)?)?(?![a-z])", re.IGNORECASE)
 _MOST_UNREAD = 0.2  # Past this share, the trouble is the format and not a few rows.
@@ -38,21 +38,24 @@ def read_instants(
     for number, column in enumerate(columns):
         start = number * len(rows)
         own = WallTimes(wall.times[start : start + len(rows)], wall.zones.slice(start, len(rows)))
-        in_name = _SAYS_UTC.search(column.name)
+        in_name = _SAYS_UTC.search(" ".join(part.name for part in column.columns))
         zone = in_name[0] if in_name else options.timezone
+        check_not_spans(column.text, own, zone, partial(place, start=start))
         early, late = in_utc(own, zone, partial(place, start=start))
         assumed |= not zone and bool((own.zones.is_null().to_numpy() & (own.times != NEVER)).any())
         if column is timing.arrival:
             found.append(_arrivals(late, found[0], rows, notes))
         else:
             found.append(settled_by_order(early, late, series))
-            _account_for(column, blocks[number], own.times, early, found[-1], notes)
+            _account_for(column, blocks[number], own.times, early, found[-1], series, notes)
     if assumed:
         notes.append("Times without a zone are read as UTC; --timezone names another.")
     return found[: len(blocks)], found[-1] if timing.arrival else None
 
 
-def _account_for(time: TimeColumn, block: Sheet, wall: Ints, early: Ints, times: Ints, notes: list[str]) -> None:
+def _account_for(
+    time: TimeColumn, block: Sheet, wall: Ints, early: Ints, times: Ints, series: pl.Series | None, notes: list[str]
+) -> None:
     if (times != NEVER).all():
         return
     unread = wall == NEVER
@@ -60,9 +63,14 @@ def _account_for(time: TimeColumn, block: Sheet, wall: Ints, early: Ints, times:
     cells = block.only(unread).columns
     filled[unread] = np.any([column.text.is_not_null().to_numpy() for column in cells], axis=0)
     timed = np.flatnonzero(~unread)
-    check_second_header(block.only(filled & (np.arange(len(wall)) < timed.max(initial=0))))
+    breaks = filled & (np.arange(len(wall)) < timed.max(initial=0))
+    check_second_header(block.only(breaks))
+    check_titles(block.only(breaks))
+    check_times_go_on(block, times, breaks, series)
     inside = filled & time.text.is_not_null().to_numpy()
     inside[timed[-1] if len(timed) else len(wall) :] = False
+    if len(timed):  # Page headers and remarks are not mistyped times.
+        inside &= time.text.str.contains("[0-9]").fill_null(False).to_numpy()
     if not len(timed) or inside.sum() > max(_MOST_UNREAD * len(timed), 3):
         first = int(inside.argmax())
         raise BadInput(

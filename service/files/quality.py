@@ -28,17 +28,17 @@ def quality_columns(columns: list[Column], scheme: QualityScheme | None, notes: 
     by_key, found, doubtful = {key(c.name): c for c in columns}, {}, []
     for place, column in enumerate(columns):
         name = re.sub(r"_\d+$", "", column.name)
-        suffixed = re.fullmatch(r"(.+?)[\W_]*(quality|status|validity)", name, re.IGNORECASE)
+        suffixed = re.fullmatch(r"(.+?)[\W_]*(quality|status|validity|flag|(?<=[\W_])q)", name, re.IGNORECASE)
         if suffixed and not is_a(QUALITY, name):
             owner = by_key.get(key(suffixed[1])) or by_key.get(key(suffixed[1]) + "value")
         else:
-            owner = columns[place - 1] if place and is_a(QUALITY, name) else None
+            owner = columns[place - 1] if is_a(QUALITY, name) and len(columns) > 1 else None
         if not owner or not (some := [cell.casefold() for cell in column.some()]):
             continue
+        flags = bool(suffixed and suffixed[2].lower() in ("flag", "q"))  # Too common in tags' names to go by alone
         # Numbers may be a tag in their own right, such as a product's quality, and true may be a pump's status.
-        coded = all(_CODE.fullmatch(cell) for cell in some)
-        worded = not coded and column.text.str.contains(_VERDICT).any() and not any(map(is_number, some))
-        if worded or (coded and scheme):
+        coded = not flags and all(_CODE.fullmatch(cell) for cell in some)
+        if holds_verdicts(column) or (coded and scheme):
             found[owner.name] = column
         elif coded:
             doubtful.append(column.name)
@@ -48,6 +48,10 @@ def quality_columns(columns: list[Column], scheme: QualityScheme | None, notes: 
     if len(found) == len(bare) == 1:  # One verdict for the whole row
         return {column.name: bare[0] for column in columns if column is not bare[0]}
     return found
+
+
+def holds_verdicts(column: Column) -> bool:
+    return not any(map(is_number, column.some())) and column.text.str.contains(_VERDICT).any()
 
 
 def apply_quality(

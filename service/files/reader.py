@@ -8,7 +8,13 @@ import polars as pl
 from softgauge.core.times import NEVER
 from softgauge.service.errors import BadInput
 from softgauge.service.files.arranging import in_order, pivoted
-from softgauge.service.files.columnar import read_paired, read_timed, read_timeless, without_unit_suffixes
+from softgauge.service.files.columnar import (
+    read_by_place,
+    read_paired,
+    read_timed,
+    read_timeless,
+    without_unit_suffixes,
+)
 from softgauge.service.files.dates import read_wall_times
 from softgauge.service.files.delimited import read_delimited
 from softgauge.service.files.doubts import doubts
@@ -18,7 +24,8 @@ from softgauge.service.files.instants import read_instants
 from softgauge.service.files.limits import MOST_BYTES, check_bytes
 from softgauge.service.files.options import ReadOptions
 from softgauge.service.files.parquet import read_parquet
-from softgauge.service.files.stacked import find_stacking, read_stacked
+from softgauge.service.files.qualifiers import with_signs
+from softgauge.service.files.stacked import find_places, find_stacking, joined_names, read_stacked
 from softgauge.service.files.table import Table
 from softgauge.service.files.timing import Timing, find_timing, from_numbers
 from softgauge.service.files.vocabulary import TIME, is_a
@@ -83,6 +90,7 @@ def _table(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Table:
         raise BadInput("it has no rows of values")
     timing = find_timing(sheet, options, notes)
     untimed = without_unit_suffixes(sheet.without(timing.spent))
+    untimed = with_signs(untimed, notes) if len(timing.times) <= 1 else untimed
     if not timing.times:
         if untimed.find(options.tag_column):
             raise BadInput("a file with a row per tag needs times, and no column holds dates; see --time-column")
@@ -91,8 +99,12 @@ def _table(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Table:
         blocks = _blocks(sheet, timing)
         times, _ = read_instants(timing, blocks, None, options, notes)
         return pivoted(read_paired([_tags_of(block, timing) for block in blocks], times, options, notes), notes)
-    stacking = find_stacking(untimed, timing.times[0].text, options)
-    times, arrivals = read_instants(timing, [sheet], stacking.tags if stacking else None, options, notes)
+    stacking = find_stacking(untimed, timing.times[0].text, options, notes)
+    places = [] if stacking else find_places(untimed, timing.times[0].text, options)
+    series = stacking.tags if stacking else joined_names(places) if places else None
+    times, arrivals = read_instants(timing, [sheet], series, options, notes)
+    if places:
+        return pivoted(read_by_place(untimed, places, times[0], arrivals, options, notes), notes)
     if stacking:
         return pivoted(read_stacked(untimed, stacking, times[0], arrivals, options, notes), notes)
     return in_order(read_timed(untimed, times[0], arrivals, options, notes), notes)

@@ -20,6 +20,8 @@ _SERIALS = (29221, 73051)  # 1980 to 2100, in a spreadsheet's days
 _UNIX_SECONDS = (3.2e8, 4.1e9)  # The same years
 _COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01]))(\d\d(?:\d\d){0,2})?$"
 _PART_OF_DAY = r"0(?:[.,][0-9]+(?:e0)?)?"
+_CLOCK_SPAN = re.compile(r"\d\d?([:.]?\d\d){0,2} ?([ap]m)? ?(-|–|~|to) ?\d\d?([:.]?\d\d){0,2} ?([ap]m)?", re.IGNORECASE)
+_HOLDS_DATE = re.compile(r"\b(\d{4}|\d\d?)([-/.])\d\d?\2(\d{4}|\d\d)\b")
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
@@ -115,42 +117,86 @@ def _time_columns(
         taken.add(name)
         clock = declared.get(name, [])[:1]
         if not clock and not any(map(has_clock, Column("", text).some())):
-            beside = sheet.columns[place + 1 : place + 2] + sheet.columns[place - 1 : place]
-            free = [c for c in beside + [c for c in sheet.columns if _says_when(c.name)] if c.name not in taken]
-            # 10.05.12 reads as a clock time and as a date.
-            free = [c for c in free if not all(map(is_date, some[c.name])) or is_a(CLOCK, c.name)]
-            free += [c for c in sheet.columns if key(c.name) == "hour" and c.name not in taken]
-            clock = [c for c in free if _mostly(is_clock, some[c.name]) or _is_clock_by_name(c, some[c.name])][:1]
-        taken.update(c.name for c in clock)
-        found.append(TimeColumn([column, *clock], _joined(text, clock[0], notes) if clock else text))
-    return found or _from_parts(sheet)
+            clock = _clock_of(place, sheet, taken, name in declared)
+        found.append(_with_clock([column], text, clock, sheet, notes))
+        taken.update(c.name for c in found[-1].columns)
+    return found or _from_parts(sheet, notes)
+
+
+def _clock_of(place: int, sheet: Sheet, taken: set[str], declared: bool) -> list[Column]:
+    """The column of clock times for the bare dates in this place, if there is one."""
+    beside = sheet.columns[place + 1 : place + 2] + sheet.columns[place - 1 : place]
+    twin = key(sheet.columns[place].name).replace("date", "time")  # As SAMPTIME is to SAMPDATE
+    named = [c for c in sheet.columns if _says_when(c.name) or key(c.name) == twin or _counts_hours(c)]
+    free = [(c, c.some(20)) for c in beside + named if c.name not in taken]
+    # 10.05.12 reads as a clock time and as a date.
+    free = [(c, some) for c, some in free if not all(map(is_date, some)) or is_a(CLOCK, c.name)]
+    for column, some in free:
+        if _mostly(is_clock, some) or _is_clock_by_name(column, some, key(column.name) == twin):
+            return [column]
+    for column, some in [] if declared else free:
+        if _mostly(lambda cell: bool(_CLOCK_SPAN.fullmatch(cell)), some) and (
+            ":" in some[0] or any(column is c for c in named)
+        ):
+            raise BadInput(
+                f"column {quoted(column.name)} holds spans of time, such as {quoted(some[0])}. Write only one time "
+                f"of each, or go by the dates alone with --time-column {quoted(sheet.columns[place].name)}"
+            )
+    return []
+
+
+def _with_clock(
+    dates: list[Column], text: pl.Series, clock: list[Column], sheet: Sheet, notes: list[str]
+) -> TimeColumn:
+    """Smaller parts may follow in columns of their own: minutes and seconds after an hour, AM or PM after any."""
+    columns, names = dates + clock, [column.name for column in sheet.columns]
+    times = _clock_text(clock[0]) if clock else text
+    parts = ["minute", "second"] if clock and _counts_hours(clock[0]) else []
+    for column in sheet.columns[names.index(columns[-1].name) + 1 :]:
+        if parts and key(column.name) in (parts[0], parts[0] + "s", parts[0][:3]):
+            times, parts = times + ":" + column.text.str.zfill(2), parts[1:]
+        elif _mostly(lambda cell: cell.upper() in ("AM", "PM"), column.some(20)) and (
+            clock or ":" in "".join(dates[0].some(3))
+        ):
+            times, parts = times + " " + column.text, []
+        else:
+            break
+        columns.append(column)
+    return TimeColumn(columns, _joined(text, times, notes) if clock else times)
+
+
+def _counts_hours(column: Column) -> bool:
+    return key(column.name) in ("hour", "stunde")
 
 
 def _mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
     return sum(map(test, cells)) > len(cells) / 2
 
 
-def _is_clock_by_name(column: Column, some: list[str]) -> bool:
+def _is_clock_by_name(column: Column, some: list[str], is_twin: bool) -> bool:
     """Beside a bare date: an hour such as 7, a time such as 07.30 or 0730, or a spreadsheet's part of a day."""
-    if key(column.name) == "hour":
+    if _counts_hours(column):
         return bool(some) and all(re.fullmatch(r"\d\d?", cell) for cell in some)
     patterns = (r"\d\d?\.[0-5]\d", r"\d{3,6}|0", _PART_OF_DAY)
-    return is_a(TIME, column.name) and bool(some) and any(all(re.fullmatch(p, cell) for cell in some) for p in patterns)
+    return (
+        (is_twin or is_a(TIME, column.name))
+        and bool(some)
+        and any(all(re.fullmatch(p, cell) for cell in some) for p in patterns)
+    )
 
 
 def _clock_text(clock: Column) -> pl.Series:
     text = clock.text
-    if key(clock.name) != "hour" and text.str.contains(f"^(?:{_PART_OF_DAY})$").all():
+    if not _counts_hours(clock) and text.str.contains(f"^(?:{_PART_OF_DAY})$").all():
         seconds = _whole(text.str.replace(",", ".").cast(pl.Float64) * (DAY // SECOND)).clip(0, DAY // SECOND - 1)
         return (seconds * SECOND).cast(pl.Datetime("us")).dt.to_string("%H:%M:%S")
-    if key(clock.name) != "hour" and text.str.contains("^[0-9]+$").all():
+    if not _counts_hours(clock) and text.str.contains("^[0-9]+$").all():
         return text.str.zfill(6 if (text.str.len_bytes() > 4).any() else 4)
     # A workbook may put a date of its own in front of a bare clock time.
     return text.str.replace(r"^(?:1899|1900|1970)-\d\d-\d\d[ T]", "")
 
 
-def _joined(dates: pl.Series, clock: Column, notes: list[str]) -> pl.Series:
-    times = _clock_text(clock)
+def _joined(dates: pl.Series, times: pl.Series, notes: list[str]) -> pl.Series:
     if carried := (dates.is_null() & times.is_not_null()).sum():
         notes.append(f"The date above is used for {counted(int(carried), 'row')} with a clock time and no date.")
     days = dates.unique().drop_nulls()
@@ -158,7 +204,7 @@ def _joined(dates: pl.Series, clock: Column, notes: list[str]) -> pl.Series:
     return (dates if bare.equals(days) else dates.replace(days, bare)).forward_fill() + " " + times
 
 
-def _from_parts(sheet: Sheet) -> list[TimeColumn]:
+def _from_parts(sheet: Sheet, notes: list[str]) -> list[TimeColumn]:
     by_key = {key(column.name): column for column in sheet.columns}
     count = next((i for i, part in enumerate(_PARTS) if part not in by_key), len(_PARTS))
     if count < 3:
@@ -167,8 +213,11 @@ def _from_parts(sheet: Sheet) -> list[TimeColumn]:
     text, *rest = (column.text.str.strip_suffix(".0").str.zfill(2) for column in columns)
     for mark, part in zip("-- ::", rest, strict=False):
         text = text + mark + part
-    some = Column("", text).some()
-    return [TimeColumn(columns, text)] if _mostly(is_date, some) else []
+    if not _mostly(is_date, Column("", text).some()):
+        return []
+    place = [column.name for column in sheet.columns].index(columns[-1].name)
+    clock = _clock_of(place, sheet, {column.name for column in columns}, False) if count == 3 else []
+    return [_with_clock(columns, text, clock, sheet, notes)]
 
 
 def from_numbers(text: pl.Series, unit: TimeUnit | None) -> pl.Series | None:
@@ -219,9 +268,16 @@ def _each_tag_has_its_own(sheet: Sheet, found: list[TimeColumn]) -> bool:
         and (
             (starts[0] == 0 and len(set(map(len, blocks))) == 1)
             or all(is_a(TIME, re.sub(r"[_.]?\d+$", "", t.name)) for t in found)
+            or all(_named_alike(*block[:2]) for block in blocks)
         )
         and not any(is_a(DRAW_TIME, time.name) for time in found)
     )
+
+
+def _named_alike(time: str, tag: str) -> bool:
+    """As in WinCC's "FI101 Time" and "FI101 ValueY"."""
+    stem = re.fullmatch(r"(.+?)[\W_]*(?:date)?time(?:stamp)?", time, re.IGNORECASE)
+    return bool(stem and tag.startswith(stem[1]))
 
 
 def _main(found: list[TimeColumn]) -> TimeColumn:
@@ -257,4 +313,11 @@ def _unusable(sheet: Sheet, notes: list[str]) -> list[Column]:
                 "Write times as 2025-03-01 14:30:00, or choose another column with --time-column"
             )
     notes.append("No column holds dates, so the file counts in rows.")
+    for column in sheet.columns:
+        if column.cells.dtype == pl.String and _mostly(
+            lambda cell: bool(_HOLDS_DATE.search(cell)), some := column.some(10)
+        ):
+            notes.append(
+                f"If {quoted(column.name)} says when, as in {quoted(some[0])}, write its times as 2025-03-01 14:30:00."
+            )
     return counters

@@ -16,7 +16,7 @@ def is_a(kind: re.Pattern[str], name: str) -> bool:
     return bool(kind.fullmatch(key(name)))
 
 
-_WHEN = "(date|time|datetime|dateandtime|timestamp|timestring|ts)"
+_WHEN = "(date|time|datetime|dateandtime|timestamp|timestring|tstamp|ts)"
 TIME = _any_of(
     f"(local|utc|gmt|unix|epoch|source|event)?{_WHEN}(utc|gmt|local|ms|s|us|ns)?",
     "epoch|unix|zeit|uhrzeit|zeitstempel|datum|heure|horodatage|fecha|hora|tijd|ora|时间|日期|時間|日時|дата|время",
@@ -30,10 +30,17 @@ ARRIVAL = _any_of(
 TAG = _any_of(
     "tag(name|id|index|path)?|var(name|iable|iablename)|(pi)?point(name)?|item(name|id)?|name|nodeid|field",
     "param(eter)?(name)?|analyte|analysis|component|property|test(name)?|signal(name)?|sensor(name|id)?",
-    "metric|channel|attribute|samplepoint|位号|测点",
+    "metric|channel|attribute|samplepoint|entityid|fqn|位号|测点",
 )
-VALUE = _any_of("(var|tag|real|float|num|numeric|result)?val(ue)?|result|reading|wert|messwert|valeur|valor|值|数值")
-QUALITY = _any_of("(opc|data)?quality(code)?|validity|questionable|status(code)?|(is)?(good|valid)|qualität|质量")
+SAMPLE_POINT = _any_of("(sampl(e|ing))?(point|location|stream)(name|id|code)?|sample(site|source)|采样点|取样点")
+PLACE = _any_of(SAMPLE_POINT.pattern, "(site|station|equipment|asset|device|machine|tank|well)(name|id)?|measurement")
+VALUE = _any_of(
+    "(var|tag|real|float|num|numeric|result|iptrend)?val(ue)?|result|reading|wert|messwert|valeur|valor|值|数值"
+)
+QUALITY = _any_of(
+    "(opc|data)?quality(code)?|validity|questionable|(result|sample|approval|iptrendq)?status(code)?",
+    "dataintegrity|(is)?(good|valid)|qualität|质量",
+)
 UNIT = _any_of("(eng|engineering)?units?|uom|einheit|unité|单位")
 TOTAL = _any_of("(grand|sub)?totals?|sum|summe|gesamt|average|avg|mean|min(imum)?|max(imum)?|count|stdev|合计|平均")
 

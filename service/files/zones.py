@@ -13,6 +13,29 @@ from softgauge.service.files.dates import Place, WallTimes
 from softgauge.service.files.wording import quoted
 
 _OFFSET = re.compile(r"Z|UTC|GMT|(?:UTC|GMT)? ?([-+])(\d{1,2}):?([0-5]\d)?")
+_SPAN = r"[^Tt0-9:.](?P<start>[0-9]{1,2}(?:[:.h]?[0-9]{2})?) ?(?:[AaPp][Mm])? ?-(?P<end>[0-9]{1,2}(?::?[0-9]{2})?)$"
+
+
+def check_not_spans(text: pl.Series, wall: WallTimes, zone: str | None, place: Place) -> None:
+    """In "2025-03-13 10:00-11:00", is the last part an offset or the end of a span? A T or seconds mean an offset."""
+    if not (behind := wall.zones.str.starts_with("-").fill_null(False)).any():
+        return
+    if not len(rows := (behind & text.str.contains(_SPAN)).arg_true()):
+        return
+    parts = text.gather(rows).str.extract_groups(_SPAN).struct.unnest()
+    # A zone has two offsets at most, and keeps each while the clock moves on.
+    ends = parts["end"].n_unique()
+    if ends <= 2 and parts["start"].n_unique() > ends + 1:
+        return
+    faces = wall.times[rows.to_numpy()]
+    offsets = [_offset(written) for written in wall.zones.gather(rows)]
+    early, late = in_utc(WallTimes(faces, pl.Series([], dtype=pl.String)), zone, place)
+    for row, offset, *own in zip(rows, offsets, (faces - early).tolist(), (faces - late).tolist(), strict=True):
+        if not zone or offset not in own:
+            raise BadInput(
+                f"{place(row)}{quoted(text[row])} may be a span of time, or a time with its offset from UTC. "
+                "For a span, write only one of its times; for an offset, give a --timezone that has it"
+            )
 
 
 def in_utc(wall: WallTimes, zone: str | None, place: Place) -> tuple[Ints, Ints]:

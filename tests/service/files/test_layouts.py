@@ -285,3 +285,46 @@ def test_doubtful_times_are_pointed_out(read):
     assert "--time-column" in notes(read("t,a\n1741824000,1\n1741824060,2\n"))
     days = "".join(f"2025-03-1{day},1\n" for day in range(5))
     assert "2052-03-16T00:00:00Z lies far" in notes(read(f"time,a\n{days}2052-03-16,1\n"))
+
+
+def test_a_last_separator_does_not_shift_the_names_after_a_date_and_its_clock(read):
+    assert values(read("Date,Time,a,b\n2025-03-13,06:00,1,2,\n2025-03-13,07:00,3,4,\n")) == {"a": [1, 3], "b": [2, 4]}
+    assert values(read("Stamp,a,b\n2025-03-13,06:00,1,\n2025-03-13,07:00,3,4\n")) == {"a": [1, 3], "b": [None, 4]}
+
+
+def test_pi_datalink_counts_are_not_names(read):
+    table = read("A,,B,\nNumber of Values:,2,Number of Values:,1\n2025-03-13,1,2025-03-14,5\n2025-03-14,2,,\n")
+    assert values(table) == {"A": [1, 2], "B": [None, 5]}
+
+
+def test_wincc_trends_with_an_unused_curve(read):
+    found = values(read("A Time;A ValueY;B Time;B ValueY;C Time;C ValueY\n2025-03-13;1;;;2025-03-14;2\n"))
+    assert (found["A ValueY"], found["C ValueY"]) == ([1, None], [None, 2])
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("Status,S", "{},1"), ("S,S_flag", "1,{}"), ("S,S.Q", "1,{}"), ("Test,Result,Result Status", "S,1,{}")],
+)
+def test_verdicts_under_other_names(read, header, row):
+    table = read(f"time,{header}\n2025-03-13,{row.format('Approved')}\n2025-03-14,{row.format('Rejected')}\n")
+    assert values(table) == {"S": [1, None]}
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("Test;Qualifier;Result", "S;{};0.125"), ("sign;S", "{};0,125"), ("S;S flag;N", "0.125;{};7")]
+)
+@pytest.mark.parametrize("repeats", [1, 3000])
+def test_limit_signs_in_a_column_of_their_own(read, header, row, repeats):
+    content = f"time;{header}\n" + f"2025-03-13;{row.format('')}\n2025-03-14;{row.format('<')}\n" * repeats
+    assert values(read(content))["S"] == [0.125, None]
+    assert values(read(content, censored="half"))["S"] == [0.125, 0.0625]
+
+
+def test_limit_signs_between_two_results_are_refused(refusal):
+    assert "not clear whose" in refusal("time,S,flag,N\n2025-03-13,1,<,2\n")
+
+
+def test_a_column_that_counts_the_rows_is_pointed_out(read):
+    rows = "".join(f"2025-03-{day},{day},{day % 2}\n" for day in range(10, 22))
+    assert "only count the rows: 'RECORD'." in notes(read(f"time,RECORD,x\n{rows}"))

@@ -31,6 +31,11 @@ def timed(*cells, name="time"):
         "Wed, 13 Aug 2025 14:30:00 GMT",
         "August 13th, 2025 2:30 PM",
         "2025年8月13日 14:30",
+        "2025/8/13 下午 02:30:00",
+        "2025-08-13 오후 2:30:00",
+        "8/13/2025  2:30:00  PM",
+        "14:30:00 13/08/2025",
+        "Wed Aug 13 14:30:00 UTC 2025",
         "20250813T143000Z",
         "20250813143000",
         "1755095400",
@@ -125,3 +130,64 @@ def test_moments_follow_the_options():
             read_moment(text, options)
     with pytest.raises(BadInput, match="--date-order"):
         read_moment("02/01/2025", ReadOptions())
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Sample Date;Sample Time", "13/08/2025;1430"),
+        ("Sample Date;Sample Time", "13/08/2025;14.30"),
+        ("SAMPDATE;lab;SAMPTIME", "13/08/2025;North;14:30"),
+        ("Date;Hour;Minute", "2025-08-13;14;30"),
+        ("Date;Time;AM/PM", "2025-08-13;2:30;PM"),
+        ("Time;AM/PM", "2025-08-13 2:30;PM"),
+        ("Year;Month;Day;Time", "2025;8;13;14:30"),
+        ("日期;时间", "2025/8/13;下午 2:30:00"),
+    ],
+)
+def test_a_time_in_several_columns(read, header, cells):
+    table = read(f"{header};x\n{cells};1\n")
+    assert (times(table), table.tags) == (["2025-08-13T14:30:00Z"], ["x"])
+
+
+def test_utc_in_the_name_of_the_clock_column(read):
+    table = read(timed("2025-08-13;14:30", name="Date;Time (UTC)"), timezone="Europe/Berlin")
+    assert times(table) == ["2025-08-13T14:30:00Z"]
+
+
+@pytest.mark.parametrize(
+    "clocks",
+    [
+        ["10:00-11:00"],
+        ["10:00 -11:00", "11:00 -12:00"],
+        ["06:00-14:00", "14:00-22:00", "22:00-06:00"] * 3,
+        ["06:00-06:00"] * 5,
+        ["08:00", "09:00", "10-11"],
+        ["0800-0900"],
+    ],
+)
+def test_a_span_is_not_taken_for_an_offset(refusal, clocks):
+    cells = [f"2025-03-{day} {clock}" for day, clock in enumerate(clocks, 13)]
+    assert "may be a span of time" in refusal(timed(*cells))
+    assert "may be a span of time" in refusal(timed(*cells), timezone="Europe/Berlin")
+
+
+def test_an_offset_is_not_taken_for_a_span(read):
+    for table in (
+        read(timed("2025-01-13T06:00-06:00")),
+        read(timed("2025-01-13 06:00:00-06:00")),
+        read(timed("2025-01-13 06:00-06:00"), timezone="America/Chicago"),
+        read(timed(*(f"2025-01-13 0{hour}:00-06:00" for hour in (6, 7, 8)))),
+    ):
+        assert times(table)[0] == "2025-01-13T12:00:00Z"
+
+
+@pytest.mark.parametrize(("name", "span"), [("Time", "10:00 - 11:00"), ("Hour", "10-11"), ("Shift", "06:00-14:00")])
+def test_spans_beside_a_date(read, refusal, name, span):
+    content = timed(f"2025-03-13;{span}", name=f"Date;{name}")
+    assert f"{name!r} holds spans of time" in refusal(content)
+    assert times(read(content, time_column="Date")) == ["2025-03-13T00:00:00Z"]
+
+
+def test_times_that_cannot_be_read_are_pointed_out_under_any_name(read):
+    assert "If 'MTU' says when" in notes(read(timed("13.03.2025 10:00 - 13.03.2025 11:00", name="MTU")))
