@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from softgauge.core.arrays import Ints, Mask
-from softgauge.core.times import NEVER, format_duration
+from softgauge.core.times import DAY, NEVER, SECOND, format_duration
 from softgauge.service.errors import BadInput
 from softgauge.service.files.dates import WallTimes, read_wall_times
 from softgauge.service.files.grid import Sheet
@@ -41,6 +41,10 @@ def read_instants(
         in_name = _SAYS_UTC.search(" ".join(part.name for part in column.columns))
         zone = in_name[0] if in_name else options.timezone
         check_not_spans(column.text, own, zone, partial(place, start=start))
+        if column is timing.arrival and _only_dates(own.times) and not _only_dates(wall.times[: len(rows)]):
+            # Midnight would let a backtest learn a lab before it was even drawn.
+            notes.append(f"{quoted(column.name)} has no clock times, so each lab arrives at the end of its day.")
+            own = WallTimes(np.where(own.times == NEVER, NEVER, own.times + DAY - SECOND), own.zones)
         early, late = in_utc(own, zone, partial(place, start=start))
         assumed |= not zone and bool((own.zones.is_null().to_numpy() & (own.times != NEVER)).any())
         if column is timing.arrival:
@@ -51,6 +55,11 @@ def read_instants(
     if assumed:
         notes.append("Times without a zone are read as UTC; --timezone names another.")
     return found[: len(blocks)], found[-1] if timing.arrival else None
+
+
+def _only_dates(wall: Ints) -> bool:
+    known = wall[wall != NEVER]
+    return len(known) > 0 and not (known % DAY).any()
 
 
 def _account_for(

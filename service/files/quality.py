@@ -17,7 +17,11 @@ from softgauge.service.quality import QualityScheme
 _CODE = re.compile(r"-?\d{1,20}(\.0)?|0x[0-9a-f]{1,16}")
 _VERDICT = r"(?i)^(good|bad|uncertain|(in)?valid$|approved$|rejected$|withdrawn$|cancel+ed$)"
 _WORDS = {
-    GOOD: re.compile(r"good.*|ok|valid|true|yes|normal|approved|authori[sz]ed|final|released|complete.*|gut"),
+    GOOD: re.compile(
+        r"good.*|ok|valid|true|yes|normal|(approved|authori[sz]ed|released)( by .*)?|final|complete.*|gut"
+        r"|validated|verified|accepted|revised|corrected|amended"
+        r"|(in|on|off|out of)[ -]?spec(ification)?|oos"  # These judge the product, and the measurement stands.
+    ),
     UNCERTAIN: re.compile(r"uncertain.*|questionable|suspect|doubtful|substituted|stale"),
     BAD: re.compile(r"bad.*|invalid|false|no|fault.*|failure|rejected|cancel+ed|withdrawn|void|schlecht"),
 }

@@ -84,6 +84,10 @@ def find_stacking(sheet: Sheet, times: pl.Series, options: ReadOptions, notes: l
         notes.append(f"{quoted(values[0].name)} is read as one tag. If {listed(kinds)} names tags, give --tag-column.")
     if not tags or not values:
         return None
+    # Under a sample point, a column's own name says what was measured. A bare "point" is PI's word for a tag.
+    named_places = all(is_a(PLACE, c.name) and not key(c.name).startswith(("point", "measurement")) for c in tags)
+    if named_places and not declared and not is_a(VALUE, values[0].name) and find_places(sheet, times, options):
+        return None
     if len(values) > 1 and not any(is_a(VALUE, c.name) for c in values) and not sheet.find(options.value_column):
         return None
     if len(values) > 1:

@@ -1,7 +1,7 @@
 import pytest
 
 from softgauge.core.events import ABSENT, BAD, GOOD, UNCERTAIN
-from softgauge.core.times import HOUR
+from softgauge.core.times import HOUR, MINUTE
 from tests.service.files.views import notes, times, values
 
 HEADER = "time,FI101,TI102\n"
@@ -328,3 +328,13 @@ def test_limit_signs_between_two_results_are_refused(refusal):
 def test_a_column_that_counts_the_rows_is_pointed_out(read):
     rows = "".join(f"2025-03-{day},{day},{day % 2}\n" for day in range(10, 22))
     assert "only count the rows: 'RECORD'." in notes(read(f"time,RECORD,x\n{rows}"))
+
+
+def test_a_lab_reported_on_a_bare_date_arrives_at_the_end_of_that_day(read):
+    table = read("sampled,reported,S\n2025-03-13 06:00:59,2025-03-13,1\n", timezone="Asia/Tokyo")
+    assert ((table.arrivals - table.times) // MINUTE).tolist() == [18 * 60 - 1]
+
+
+@pytest.mark.parametrize("status", ["Out of spec", "In Spec", "Revised", "Authorised by QA"])
+def test_a_lab_that_is_off_spec_or_revised_is_a_good_measurement(read, status):
+    assert read(f"time,test,result,status\n2025-03-13,S,1,{status}\n").quality.tolist() == [[GOOD]]

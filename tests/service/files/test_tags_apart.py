@@ -71,6 +71,7 @@ def test_each_sample_point_has_its_own_tags(read):
     assert values(read("time,Sample Point,S,RON\n" + rows)) == expected
     assert values(read("time,Tank,S,RON\n" + rows, tag_column="Tank")) == expected
     assert read("time,Tank,S,RON\n" + rows).tags == ["S", "RON"]
+    assert read("time,Sample Point,S\n" + block(900, tag="Feed,") + block(8, tag="Top,")).tags == ["Feed/S", "Top/S"]
     table = read("time,Location,Analyte,Result\n" + block(900, tag="Feed,S,") + block(8, tag="Product,S,"))
     assert values(table) == {"Feed/S": [900, 901, 902], "Product/S": [8, 9, 10]}
 
