@@ -38,6 +38,8 @@ def read_instants(
     for number, column in enumerate(columns):
         start = number * len(rows)
         own = WallTimes(wall.times[start : start + len(rows)], wall.zones.slice(start, len(rows)))
+        if column.carried is not None and column.carried.any():
+            _past_midnight(own.times, column.carried.to_numpy(), rows, notes)
         in_name = _SAYS_UTC.search(" ".join(part.name for part in column.columns))
         zone = in_name[0] if in_name else options.timezone
         check_not_spans(column.text, own, zone, partial(place, start=start))
@@ -55,6 +57,19 @@ def read_instants(
     if assumed:
         notes.append("Times without a zone are read as UTC; --timezone names another.")
     return found[: len(blocks)], found[-1] if timing.arrival else None
+
+
+def _past_midnight(wall: Ints, carried: Mask, rows: Ints, notes: list[str]) -> None:
+    """In place. A shift log gives the date once, and its night runs into the next day."""
+    known = np.flatnonzero(wall != NEVER)
+    steps, carried = np.diff(wall[known], prepend=wall[known[:1]]), carried[known]
+    turns = carried & (steps < -DAY // 2)
+    if turns.any() and (steps > 0).sum() >= (steps < 0).sum():
+        days = turns.cumsum()
+        wall[known] += (days - np.maximum.accumulate(np.where(carried, 0, days))) * DAY
+        notes.append(
+            f"Where the clock passes midnight with no new date, as in row {rows[known[turns][0]]}, a day is added."
+        )
 
 
 def _only_dates(wall: Ints) -> bool:

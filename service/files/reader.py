@@ -19,15 +19,17 @@ from softgauge.service.files.dates import read_wall_times
 from softgauge.service.files.delimited import read_delimited
 from softgauge.service.files.doubts import doubts
 from softgauge.service.files.grid import Sheet
+from softgauge.service.files.grouping import find_places, find_stacking, joined_names, note_other_groups
 from softgauge.service.files.header import below_header
 from softgauge.service.files.instants import read_instants
 from softgauge.service.files.limits import MOST_BYTES, check_bytes
 from softgauge.service.files.options import ReadOptions
 from softgauge.service.files.parquet import read_parquet
 from softgauge.service.files.qualifiers import with_signs
-from softgauge.service.files.stacked import find_places, find_stacking, joined_names, read_stacked
+from softgauge.service.files.serials import from_numbers
+from softgauge.service.files.stacked import read_stacked
 from softgauge.service.files.table import Table
-from softgauge.service.files.timing import Timing, find_timing, from_numbers
+from softgauge.service.files.timing import Timing, find_timing
 from softgauge.service.files.vocabulary import TIME, is_a
 from softgauge.service.files.wording import quoted
 from softgauge.service.files.zones import in_utc
@@ -99,10 +101,13 @@ def _table(sheet: Sheet, options: ReadOptions, notes: list[str]) -> Table:
         blocks = _blocks(sheet, timing)
         times, _ = read_instants(timing, blocks, None, options, notes)
         return pivoted(read_paired([_tags_of(block, timing) for block in blocks], times, options, notes), notes)
-    stacking = find_stacking(untimed, timing.times[0].text, options, notes)
+    stacking = find_stacking(untimed, timing.times[0].text, options)
     places = [] if stacking else find_places(untimed, timing.times[0].text, options)
     series = stacking.tags if stacking else joined_names(places) if places else None
     times, arrivals = read_instants(timing, [sheet], series, options, notes)
+    note_other_groups(
+        untimed.without(stacking.tag_columns if stacking else places), timing.times[0].text, series, notes
+    )
     if places:
         return pivoted(read_by_place(untimed, places, times[0], arrivals, options, notes), notes)
     if stacking:

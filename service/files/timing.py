@@ -6,19 +6,16 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from softgauge.core.times import DAY, SECOND, parse_duration
+from softgauge.core.times import DAY, SECOND
 from softgauge.service.errors import BadInput
 from softgauge.service.files.dates import date_part, has_clock, is_clock, is_date
 from softgauge.service.files.grid import Column, Sheet
 from softgauge.service.files.numbers import is_number
 from softgauge.service.files.options import ReadOptions, TimeUnit
+from softgauge.service.files.serials import from_numbers, rounded
 from softgauge.service.files.vocabulary import ARRIVAL, CLOCK, DRAW_TIME, TIME, is_a, key
 from softgauge.service.files.wording import counted, listed, quoted
 
-_SERIAL_OF_1970 = 25569
-_SERIALS = (29221, 73051)  # 1980 to 2100, in a spreadsheet's days
-_UNIX_SECONDS = (3.2e8, 4.1e9)  # The same years
-_COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01]))(\d\d(?:\d\d){0,2})?$"
 _PART_OF_DAY = r"0(?:[.,][0-9]+(?:e0)?)?"
 _CLOCK_SPAN = re.compile(r"\d\d?([:.]?\d\d){0,2} ?([ap]m)? ?(-|–|~|to) ?\d\d?([:.]?\d\d){0,2} ?([ap]m)?", re.IGNORECASE)
 _HOLDS_DATE = re.compile(r"\b(\d{4}|\d\d?)([-/.])\d\d?\2(\d{4}|\d\d)\b")
@@ -29,6 +26,8 @@ _PARTS = ("year", "month", "day", "hour", "minute", "second")
 class TimeColumn:
     columns: list[Column]
     text: pl.Series
+    carried: pl.Series | None = None
+    """The rows that take their date from above."""
 
     @property
     def name(self) -> str:
@@ -162,7 +161,7 @@ def _with_clock(
         else:
             break
         columns.append(column)
-    return TimeColumn(columns, _joined(text, times, notes) if clock else times)
+    return TimeColumn(columns, _joined(text, times, notes), text.is_null()) if clock else TimeColumn(columns, times)
 
 
 def _counts_hours(column: Column) -> bool:
@@ -188,7 +187,7 @@ def _is_clock_by_name(column: Column, some: list[str], is_twin: bool) -> bool:
 def _clock_text(clock: Column) -> pl.Series:
     text = clock.text
     if not _counts_hours(clock) and text.str.contains(f"^(?:{_PART_OF_DAY})$").all():
-        seconds = _whole(text.str.replace(",", ".").cast(pl.Float64) * (DAY // SECOND)).clip(0, DAY // SECOND - 1)
+        seconds = rounded(text.str.replace(",", ".").cast(pl.Float64) * (DAY // SECOND)).clip(0, DAY // SECOND - 1)
         return (seconds * SECOND).cast(pl.Datetime("us")).dt.to_string("%H:%M:%S")
     if not _counts_hours(clock) and text.str.contains("^[0-9]+$").all():
         return text.str.zfill(6 if (text.str.len_bytes() > 4).any() else 4)
@@ -218,41 +217,6 @@ def _from_parts(sheet: Sheet, notes: list[str]) -> list[TimeColumn]:
     place = [column.name for column in sheet.columns].index(columns[-1].name)
     clock = _clock_of(place, sheet, {column.name for column in columns}, False) if count == 3 else []
     return [_with_clock(columns, text, clock, sheet, notes)]
-
-
-def from_numbers(text: pl.Series, unit: TimeUnit | None) -> pl.Series | None:
-    """Numbers as the text of times, if their size shows what they count. Other cells stay as they are."""
-    text = text.str.strip_suffix(".0")
-    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
-    if not len(known := numbers.drop_nulls()):
-        return None
-    if text.filter(numbers.is_not_null()).str.contains(_COMPACT).all():
-        return text.str.replace(_COMPACT, "${1} ${2}").str.strip_chars()
-    low, high = (float(known.quantile(share) or 0) for share in (0.01, 0.99))
-    per_second = next(
-        (n for n in (1, 10**3, 10**6, 10**9) if _UNIX_SECONDS[0] * n <= low and high < _UNIX_SECONDS[1] * n), 0
-    )
-    suffix = ""
-    if per_second:
-        whole, suffix = text.cast(pl.Int64, strict=False), "Z"
-        exact = whole // 1000 if per_second > SECOND else whole * (SECOND // per_second)
-        times = exact.fill_null(_whole(numbers * (SECOND / per_second)))
-    elif _SERIALS[0] <= low and high < _SERIALS[1] and not (unit and high - low > 3653):
-        times = _whole((numbers - _SERIAL_OF_1970) * (DAY // 1000)) * 1000
-        # A serial has few digits for the clock: times that are all whole seconds, to those digits, are made so.
-        digits = max(int(text.str.extract(r"[.,](\d+)").str.len_bytes().fill_null(0).to_numpy().max()), 5)
-        seconds = (times + SECOND // 2) // SECOND * SECOND
-        times = seconds if ((times - seconds).abs() <= DAY / 10**digits / 2 + 1000).all() else times
-    elif unit:
-        times, suffix = _whole(numbers * parse_duration(f"1{unit}")), "Z"
-    else:
-        return None
-    times = times.set(~times.is_between(-(10**16), 10**16).fill_null(False), None)
-    return (times.cast(pl.Datetime("us")).dt.to_string("%Y-%m-%d %H:%M:%S%.f") + suffix).fill_null(text)
-
-
-def _whole(numbers: pl.Series) -> pl.Series:
-    return numbers.round().cast(pl.Int64, strict=False)
 
 
 def _each_tag_has_its_own(sheet: Sheet, found: list[TimeColumn]) -> bool:

@@ -30,10 +30,11 @@ ARRIVAL = _any_of(
 TAG = _any_of(
     "tag(name|id|index|path)?|var(name|iable|iablename)|(pi)?point(name)?|item(name|id)?|name|nodeid|field",
     "param(eter)?(name)?|analyte|analysis|component|property|test(name)?|signal(name)?|sensor(name|id)?",
-    "metric|channel|attribute|samplepoint|entityid|fqn|位号|测点",
+    "metric|channel|attribute|samplepoint|entityid|fqn|series|位号|测点",
 )
 SAMPLE_POINT = _any_of("(sampl(e|ing))?(point|location|stream)(name|id|code)?|sample(site|source)|采样点|取样点")
 PLACE = _any_of(SAMPLE_POINT.pattern, "(site|station|equipment|asset|device|machine|tank|well)(name|id)?|measurement")
+PRODUCT = _any_of("(product|material|grade)(name|code)?")
 VALUE = _any_of(
     "(var|tag|real|float|num|numeric|result|iptrend)?val(ue)?|result|reading|wert|messwert|valeur|valor|值|数值"
 )

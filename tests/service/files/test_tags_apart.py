@@ -55,7 +55,7 @@ def test_tags_with_their_own_times(read, header, first, second):
 
 def test_a_column_that_may_name_tags_is_pointed_out(read):
     content = "time,what,value\n" + block(0, tag="A,") + block(90, minute=30, tag="B,")
-    assert "If 'what' names tags, give --tag-column" in notes(read(content))
+    assert "Rows that differ in 'what'" in notes(read(content))
     assert read(content, tag_column="what").tags == ["A", "B"]
 
 
@@ -91,3 +91,15 @@ def test_influxdb_tables(read):
         for tag, level in (("A", 0), ("B", 90))
     )
     assert values(read("\n".join(tables))) == {"A": [0, 1, 2], "B": [90, 91, 92]}
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "minute"),
+    [("Analyst,S", "{},", 0), ("Product,S", "{},", 30), ("Product,Test,Result", "{},S,", 30)],
+)
+def test_other_text_does_not_split_a_tag_and_is_pointed_out(read, header, cells, minute):
+    table = read(
+        f"time,{header}\n" + block(0, tag=cells.format("Al")) + block(9, minute=minute, tag=cells.format("Bo"))
+    )
+    assert values(table) == {"S": [0, 9, 1, 10, 2, 11]}
+    assert f"Rows that differ in {header.split(',')[0]!r}" in notes(table)

@@ -191,3 +191,10 @@ def test_spans_beside_a_date(read, refusal, name, span):
 
 def test_times_that_cannot_be_read_are_pointed_out_under_any_name(read):
     assert "If 'MTU' says when" in notes(read(timed("13.03.2025 10:00 - 13.03.2025 11:00", name="MTU")))
+
+
+def test_a_date_that_is_given_once_moves_on_at_midnight(read):
+    log = timed("2025-03-13;06:00", ";18:00", ";02:00", "2025-03-14;06:00", ";18:00", ";02:00", name="Date;Time")
+    assert [time[8:13] for time in times(read(log))] == ["13T06", "13T18", "14T02", "14T06", "14T18", "15T02"]
+    newest_first = timed("2025-03-14;20:00", ";06:00", "2025-03-13;20:00", ";06:00", name="Date;Time")
+    assert [time[8:13] for time in times(read(newest_first))] == ["13T06", "13T20", "14T06", "14T20"]
