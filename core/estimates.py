@@ -8,7 +8,6 @@ import numpy as np
 from softgauge.core.arrays import Codes, Floats, Ints, Mask
 from softgauge.core.model.intervals import GAUSSIAN_FACTOR
 from softgauge.core.model.learning import MAJOR_SHARE, WARM_UP_LABS, Learning
-from softgauge.core.model.model import Model
 from softgauge.core.signals.history import Rows
 from softgauge.core.signals.screen import Flag
 from softgauge.core.spec import Spec
@@ -24,10 +23,6 @@ _FLAG_WORDS = {
 }
 _WRITE_OFF_ROWS = 1000  # After this long without an input, labs are learned without it.
 _NAMED_TAGS = 20
-# How far past the range of the labs an input may go, in spans of that range.
-_MARGIN, _MINOR_MARGIN = 0.25, 3.0
-_CONSTANT_MARGIN = 0.1  # Of its value, for an input that has never moved
-_NEGLIGIBLE = 0.25  # Of an average input's importance
 
 
 class Status(IntEnum):
@@ -68,7 +63,8 @@ def estimate(spec: Spec, learning: Learning, rows: Rows) -> tuple[Floats, Floats
     fair, stopped = learning.fair(features, rows.times), _stopped(spec, rows)
     bands, beyond = fair[:, :3].copy(), np.zeros((count, inputs), bool)
     if model and not learning.warming_up:
-        beyond = _extrapolating(model, features[:, 0])
+        low, high = model.familiar_range
+        beyond = (features[:, 0] < low) | (features[:, 0] > high)
     for row in np.flatnonzero(rows.flags.any(axis=1) | beyond.any(axis=1) | stopped).tolist():
         reasons[row] = _faults(spec, rows, row, stopped[row], Flag.UNCERTAIN_QUALITY)
         reasons[row] += _named("extrapolating", spec, beyond[row])
@@ -117,14 +113,6 @@ def _stopped(spec: Spec, rows: Rows) -> Mask:
     values, low, high = (rows.features[:, 0, spec.tags.index(spec.running.tag)], spec.running.min, spec.running.max)
     stopped: Mask = (values < (-np.inf if low is None else low)) | (values > (np.inf if high is None else high))
     return stopped
-
-
-def _extrapolating(model: Model, values: Floats) -> Mask:
-    low, high = model.span
-    margin = (high - low) * np.where(model.importance * len(low) < _NEGLIGIBLE, _MINOR_MARGIN, _MARGIN)
-    margin = np.where(high > low, margin, _CONSTANT_MARGIN * np.abs(low))
-    beyond: Mask = (values < low - margin) | (values > high + margin)
-    return beyond
 
 
 def _faults(spec: Spec, rows: Rows, row: int, stopped: bool, least: Flag) -> tuple[str, ...]:

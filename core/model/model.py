@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,6 +22,10 @@ ARCHIVE = 800  # Recent labs, learned or skipped, that a rebuild passes through 
 _PROTECTED_SHARE = 0.25  # Of the budget. The newest labs carry the drift, and are not evicted.
 _PROBES = 24  # Labs at which each input's importance is measured; fewer if there are many inputs
 _GUESSWORK = 0.25  # Of how far an estimate lies outside the labs' range, where the warp's slope is a guess
+# How far past the range of the labs an input may go, in spans of that range.
+_MARGIN, _MINOR_MARGIN = 0.25, 3.0
+_CONSTANT_MARGIN = 0.1  # Of its value, for an input that has never moved
+_NEGLIGIBLE = 0.25  # Of an average input's importance
 _BOUNDS = np.array([0.0, -1.0, 1.0])
 
 
@@ -72,6 +77,14 @@ class Model:
         model.importance = _shares(model.effects)
         return model
 
+    @cached_property
+    def familiar_range(self) -> tuple[Floats, Floats]:
+        """For each input; outside it, the model is extrapolating."""
+        low, high = self.span
+        margin = (high - low) * np.where(self.importance * len(low) < _NEGLIGIBLE, _MINOR_MARGIN, _MARGIN)
+        margin = np.where(high > low, margin, _CONSTANT_MARGIN * np.abs(low))
+        return low - margin, high + margin
+
     def values(self, features: Floats, times: Ints) -> Floats:
         return self.shape.unwarp(self.learner.predict(self.shape.points(features, times, self.level)))
 
@@ -91,6 +104,7 @@ class Model:
         """Learn the lab if the gate lets it through."""
         assert lab.features is not None
         self.span = np.array([np.fmin(self.span[0], lab.features[0]), np.fmax(self.span[1], lab.features[0])])
+        vars(self).pop("familiar_range", None)
         return self._consider(lab, *self._example(lab, lab.level))
 
     def state(self) -> State:

@@ -1,6 +1,5 @@
 """Times that were saved as numbers: Unix time, a spreadsheet's days, bare digits or a count."""
 
-
 import polars as pl
 
 from softgauge.core.times import DAY, SECOND, parse_duration

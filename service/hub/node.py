@@ -34,6 +34,7 @@ class Node:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Entered once the sensors are recovered, or it is clear that another process is the writer."""
+        _log.info("loading the numerical loops; the very first start compiles them, which takes about 20 s")
         await asyncio.to_thread(compile_everything)
         task = asyncio.create_task(self._run())
         try:

@@ -108,7 +108,8 @@ def backtest(sensor: Sensor, recording: Recording, test_from: int, report: Repor
         LAST_LAB: baselines.last_lab(values[sound], known),
         LINEAR_BIAS: baselines.linear_with_bias(inputs[rows[sound]], values[sound], training, inputs[rows], known),
     }
-    tested = np.flatnonzero(drawn >= test_from)
+    final = {late.lab.id: index for index, late in enumerate(recording.labs)}  # A corrected lab counts once.
+    tested = np.array([index for index in final.values() if drawn[index] >= test_from], int)
     tested = tested[drawn[tested].argsort(kind="stable")]
     # Of several samples with one time, the last has the final estimate.
     shown = (times >= test_from) & np.r_[times[1:] != times[:-1], True]

@@ -34,6 +34,10 @@ class Source:
             raise BadInput(f"{timeless} has no time column, so its rows cannot be matched to the other file's")
         notes = [f"{files.tags}: {note}" for note in tags.notes]
         notes += [f"{files.labs}: {note}" for note in labs.notes if files.labs]
+        if options.arrival_column and labs.arrivals is None:
+            raise BadInput(f"--arrival-column: {files.labs or files.tags} has no column {options.arrival_column!r}")
+        if labs.arrivals is not None and files.lab_delay != "0":
+            notes.append("The labs have their own arrival times, so --lab-delay is not used.")
         return cls(files, options, tags, labs, notes)
 
     def spec(self, chosen: SpecOptions) -> Spec:
@@ -47,6 +51,8 @@ class Source:
         if chosen.inputs is not None:
             names = [chosen.inputs] if chosen.inputs in self.tags.tags else chosen.inputs.split(",")
             given["inputs"] = [name.strip() for name in names if name.strip()]
+        if isinstance(target := given.get("target"), str) and target in self.labs.units:
+            given["target"] = {"tag": target, "unit": self.labs.units[target][:32]}
         return spec_for(self.tags, given, str(chosen.spec or "the spec"))
 
     def recording(self, tags: list[str], targets: list[str], period: int) -> Recording:
@@ -55,11 +61,14 @@ class Source:
         if not len(samples):
             raise BadInput(f"{self.files.tags} has no values of the inputs")
         for target in targets:
-            found, notes = labs_of(lab_table, target, self._delay(period), self.files.lab_every, not self.files.labs)
+            found, notes = labs_of(lab_table, target, self._delay(period), self.files.lab_every, len(samples))
             first, last = int(samples.times[0]), int(samples.times[-1])
-            if not any(first <= late.lab.time <= last + period for late in found):
-                span = f"{format_time(first)} to {format_time(last)}"
+            span = f"{format_time(first)} to {format_time(last)}"
+            outside = sum(not first <= late.lab.time <= last + period for late in found)
+            if outside == len(found):
                 raise BadInput(f"no lab of {target!r} was drawn within the time of the samples, {span}")
+            if outside:
+                notes.append(f"{outside} labs of {target} were drawn outside the time of the samples, {span}.")
             labs += found
             self.notes += notes
         return Recording(samples, sorted(labs, key=lambda late: late.arrival))

@@ -63,23 +63,33 @@ def samples_of(table: Table, tags: Sequence[str]) -> Samples:
     return Samples(list(tags), table.times, values, quality)[quality.any(axis=1)]
 
 
-def labs_of(table: Table, target: str, delay: int, every: int, among_tags: bool) -> tuple[list[LateLab], list[str]]:
+def labs_of(table: Table, target: str, delay: int, every: int, sample_count: int) -> tuple[list[LateLab], list[str]]:
     """The labs in a column, and notes for the user."""
     column, notes = column_of(table, target, "target"), []
     rows: Ints = np.flatnonzero((table.quality[:, column] == GOOD) & (np.abs(table.values[:, column]) < LARGEST_VALUE))
     if not len(rows):
         raise BadInput(f"the target {target!r} has no values")
     changes = np.r_[True, np.diff(table.values[rows, column]) != 0]
-    # Historians repeat the last result until the next one comes.
-    if among_tags and changes.mean() <= 0.5:
+    # Historians repeat the last result in every row until the next one comes.
+    if len(rows) >= sample_count / 2 and 1 < changes.sum() <= len(rows) / 2:
         notes.append(f"{target} mostly repeats its last value, so only its {changes.sum()} changes count as labs.")
         rows = rows[changes]
-    rows, seen, labs = rows[::every], Counter[int](), []
+    marked_bad = np.flatnonzero(table.quality[:, column] == BAD)
+    last_bad = dict(zip(table.times[marked_bad].tolist(), marked_bad.tolist(), strict=True))
+    standing = rows[[last_bad.get(time, -1) < row for time, row in zip(table.times[rows].tolist(), rows, strict=True)]]
+    if len(standing) < len(rows):
+        notes.append(
+            f"{len(rows) - len(standing)} labs are left out, since a later row for the same time is marked bad."
+        )
+    rows, labs, replicates = standing[::every], [], Counter[tuple[int, int]]()
     arrivals = table.times[rows] + delay if table.arrivals is None else np.maximum(table.arrivals, table.times)[rows]
     for time, value, arrival in zip(
         table.times[rows].tolist(), table.values[rows, column].tolist(), arrivals.tolist(), strict=True
     ):
-        seen[time] += 1
-        id = format_time(time) + (f"_{seen[time]}" if seen[time] > 1 else "")
+        # Results for one time are replicates if they arrive together. One that arrives later is a correction.
+        replicates[time, arrival] += 1
+        id = format_time(time) + (f"_{replicates[time, arrival]}" if replicates[time, arrival] > 1 else "")
         labs.append(LateLab(arrival, target, Lab(id, time, value)))
+    if len(replicates) < len(labs):
+        notes.append(f"{len(labs) - len(replicates)} labs share their draw time with another, and count as replicates.")
     return sorted(labs, key=lambda late: late.arrival), notes

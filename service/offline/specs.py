@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from softgauge.core.arrays import Floats
 from softgauge.core.spec import Spec
 from softgauge.core.times import MINUTE, format_duration
 from softgauge.service.errors import BadInput, describe, field_errors
@@ -27,8 +28,9 @@ def spec_for(table: Table, given: dict[str, Any], origin: str) -> Spec:
     if "target" not in given:
         raise BadInput("say which column holds the labs, with --target or in --spec")
     target = given["target"].get("tag") if isinstance(given["target"], dict) else given["target"]
-    measured = np.isfinite(table.values).sum(axis=0)
-    others = [tag for tag, has_values in zip(table.tags, measured, strict=True) if has_values and tag != target]
+    others = [
+        tag for tag, column in zip(table.tags, table.values.T, strict=True) if tag != target and _is_signal(column)
+    ]
     if not others:
         raise BadInput(f"there is no numeric column to use as an input. {' '.join(table.notes)}")
     inputs = [{"tag": tag, "unit": table.units[tag][:32]} if tag in table.units else tag for tag in others]
@@ -44,6 +46,12 @@ def column_of(table: Table, tag: str, role: str) -> int:
             f"the {role} {tag!r} is not a numeric column. {_suggestion(tag, table.tags)} {' '.join(table.notes)}"
         )
     return table.tags.index(tag)
+
+
+def _is_signal(column: Floats) -> bool:
+    """It has values, and is not a count of the rows."""
+    steps = np.unique(np.diff(column[:1000]))
+    return bool(np.isfinite(column).any()) and not (len(column) > 10 and steps.tolist() in ([1], [-1]))
 
 
 def _suggestion(tag: str, known: Sequence[str]) -> str:
