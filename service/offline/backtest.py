@@ -80,7 +80,8 @@ class Backtest:
             return f'The sensor is no better than "{best}": its error is {own:.3g} against {rivals[best]:.3g}.'
         lead = f'{1 - own / rivals[best]:.0%} lower than that of "{best}" ({own:.3g} against {rivals[best]:.3g})'
         if baselines.clearly_better(self.lab_values, self.lab_bands[:, 0], self.rivals[best]):
-            return f"The sensor is better than both baselines: its error is {lead}."
+            beaten = "both baselines" if len(rivals) > 1 else "the one baseline that could be trained"
+            return f"The sensor is better than {beaten}: its error is {lead}."
         return f"The sensor is no better than the baselines beyond doubt: its error is {lead}, which could be chance."
 
 

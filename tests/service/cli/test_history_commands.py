@@ -38,7 +38,7 @@ def backtest(folder, *options):
     summary = output(
         folder, "backtest", *FILES, "--target", "AI401", "--train-until", SPLIT, "--estimates", "out.csv", *options
     )
-    return summary, pd.read_csv(folder / "out.csv", float_precision="round_trip")
+    return summary, pd.read_csv(folder / "out.csv")
 
 
 @pytest.fixture(scope="module")
