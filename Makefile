@@ -29,7 +29,7 @@ $(BIN)/pip:
 .venv/installed: pyproject.toml requirements.lock | $(BIN)/pip
 	@echo "Installing into .venv, which takes a minute or two the first time"
 	$(INSTALL) --editable .
-	$(BIN)/python -c 'from softgauge.core.warmup import compile_everything; compile_everything()'
+	$(BIN)/python -c 'from softgauge.service.warmup import compile_everything; compile_everything()'
 	touch $@
 
 .venv/dev-installed: .venv/installed

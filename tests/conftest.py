@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     # Once, before the workers start, so that they and the services that they spawn find it compiled.
     if not hasattr(config, "workerinput"):
-        from softgauge.core.warmup import compile_everything
+        from softgauge.service.warmup import compile_everything
 
         compile_everything()
 

@@ -219,10 +219,8 @@ class Learning:
         progress = self.progress
         for lab in labs:
             lab.level = level
-            if self.model:
-                self._ledger.decide(lab, self.model.consider(lab))
-            else:
-                self._ledger.decide(lab, Verdict(Outcome.LEARNED, "it is the first", 1.0, 0.0))
+            self.model = self.model or Model(self.spec, tune(self.spec, stacked([lab]), None))
+            self._ledger.decide(lab, self.model.consider(lab))
         self._known += labs
         progress.labs += len(labs)
         if self._retune:

@@ -1,5 +1,7 @@
 """Making, showing, changing and deleting sensors."""
 
+import asyncio
+import difflib
 from contextlib import suppress
 from typing import Annotated
 
@@ -36,6 +38,10 @@ def describe(hub: Hub, name: str) -> Json:
     }
 
 
+def _likeliest(quiet: list[str], unknown: list[str]) -> list[str]:
+    return list(dict.fromkeys(match for tag in quiet for match in difflib.get_close_matches(tag, unknown, 3, 0)))
+
+
 def _health(estimate: Json) -> Json:
     return {"status": estimate["status"], "reasons": estimate["reasons"]}
 
@@ -62,8 +68,13 @@ async def list_sensors(request: Request) -> Response:
 
 @router.get("/sensors/{name}")
 async def show_sensor(request: Request, name: Name) -> Response:
-    """Its spec, counts and health."""
-    return reply(describe(hub_of(request), name))
+    """Its spec, counts and health. If an input has gone quiet, `unknown_tags` may hold its new name."""
+    hub = hub_of(request)
+    found = describe(hub, name)
+    faults = (reason.partition(": ") for reason in found["health"]["reasons"])
+    quiet = [tag for fault, _, tag in faults if fault in ("stale", "never reported") and tag in hub.routes]
+    unknown = [tag for tag in hub.unknown_tags.times if tag not in hub.routes] if quiet else []
+    return reply(found | {"unknown_tags": await asyncio.to_thread(_likeliest, quiet[:5], unknown)})
 
 
 @router.put("/sensors/{name}", responses={201: {"description": "Created"}})

@@ -18,17 +18,17 @@ def demo(
     seconds: Annotated[float | None, Option(min=0, max=1e6, help="Stop after this long. Default: at Ctrl-C.")] = None,
 ) -> Output:
     """Start the service with a simulated fuel-gas plant feeding it live. It keeps nothing."""
-    from softgauge.core.warmup import compile_everything
     from softgauge.service.access import Tokens
     from softgauge.service.demo.feed import FIRST_CHANGE_SECONDS, NAME, Feed
     from softgauge.service.server import listen, make_server, run_until_stopped
     from softgauge.service.store import open_store
+    from softgauge.service.warmup import compile_everything
 
     with listen(DEFAULT_HOST, port, Tokens()) as socket, tempfile.TemporaryDirectory() as folder:
         url, store_url = f"http://{DEFAULT_HOST}:{socket.getsockname()[1]}", f"sqlite:///{folder}/demo.db"
         say("This plant is simulated: the fuel gas of a cracking furnace, with a slow, noisy calorimeter.")
+        compile_everything(say)
         with progress("Learning two hours of its history") as report, closing(open_store(store_url)) as store:
-            compile_everything()
             feed = Feed()
             feed.learn_history(store, report)
         server, stop = make_server(store_url, Tokens(), SnapshotPolicy()), threading.Event()

@@ -33,6 +33,7 @@ def backtest(
     from softgauge.service.offline.backtest import backtest
     from softgauge.service.offline.loading import Source
     from softgauge.service.spreadsheet import csv_text
+    from softgauge.service.warmup import compile_everything
 
     check_writable(estimates, files.tags, files.labs, chosen.spec)
     check_writable(report, files.tags, files.labs, chosen.spec, estimates)
@@ -47,6 +48,7 @@ def backtest(
         raise BadInput(
             f"--train-until leaves nothing to test: the last sample is {source.label(int(times[-1]), spec.period)}"
         )
+    compile_everything(say)
     with progress("Backtesting") as advance:
         result = backtest(Sensor(spec), recording, start, advance)
     if estimates:
@@ -83,6 +85,7 @@ def fit(
     from softgauge.core.state import model_file
     from softgauge.service.offline.backtest import run
     from softgauge.service.offline.loading import Source
+    from softgauge.service.warmup import compile_everything
 
     check_writable(output, files.tags, files.labs, chosen.spec)
     source = Source.read(files, reading)
@@ -91,6 +94,7 @@ def fit(
     _say_all(source.notes)
     if until:
         recording = recording.between(stop=source.moment(until, "--until", spec.period))
+    compile_everything(say)
     with progress("Fitting") as advance:
         for _ in run(sensor, recording, advance):
             pass

@@ -5,12 +5,12 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from softgauge.core.warmup import compile_everything
 from softgauge.service.hub.hub import Hub
 from softgauge.service.hub.writer import Unavailable
 from softgauge.service.metrics import Timings
 from softgauge.service.settings import SnapshotPolicy
 from softgauge.service.store.base import Store, StoreError
+from softgauge.service.warmup import compile_everything
 
 _CLAIM_EVERY_SECONDS = 0.2
 
@@ -34,8 +34,7 @@ class Node:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Entered once the sensors are recovered, or it is clear that another process is the writer."""
-        _log.info("loading the numerical loops; the very first start compiles them, which takes about 20 s")
-        await asyncio.to_thread(compile_everything)
+        await asyncio.to_thread(compile_everything, _log.info)
         task = asyncio.create_task(self._run())
         try:
             await asyncio.wait([task, asyncio.create_task(self._settled.wait())], return_when="FIRST_COMPLETED")

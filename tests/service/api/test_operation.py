@@ -27,12 +27,12 @@ def actions(service):
 
 
 def test_repeating_a_spec_is_harmless_and_nothing_is_dropped_silently(service, plant):
-    before = service.get("/v1/sensors/s")
+    (before,) = service.get("/v1/sensors")
     assert service.call("PUT", "/v1/sensors/s", spec(period="60s")) == before
     for changed, cause in [(spec(inputs=TAGS[:2]), "'TI103'"), (spec(target="other"), "target")]:
         refusal = service.http.put("/v1/sensors/s", json=changed)
         assert (refusal.status_code, cause in refusal.json()["detail"]) == (409, True)
-    assert service.get("/v1/sensors/s") == before
+    assert service.get("/v1/sensors") == [before]
     after = service.call("PUT", "/v1/sensors/s?drop_inputs=true", spec(inputs=TAGS[:2]))
     assert (after["counts"], after["revision"]) == (before["counts"], before["revision"] + 1)
 
@@ -45,6 +45,12 @@ def test_a_remapped_tag_is_read_under_its_new_name(service, plant):
     assert service.call("POST", "/v1/sensors/s/predict", values)["value"] == before
     assert service.call("POST", "/v1/samples", renamed.items(160, 180))["estimates"][0]["reasons"] == []
     assert "FI101" in service.get(f"/v1/sensors/s/estimates/{format_time(plant.time(100))}")["inputs"]
+
+
+def test_a_renamed_tag_is_named_and_its_new_name_is_shown(service, plant):
+    service.call("POST", "/v1/samples", replace(plant, tags=["FI101A", *TAGS[1:]]).items(160, 180))
+    shown = service.get("/v1/sensors/s")
+    assert ("stale: FI101" in shown["health"]["reasons"], shown["unknown_tags"][0]) == (True, "FI101A")
 
 
 def test_a_remap_reaches_the_shadow(service, plant):
