@@ -20,6 +20,13 @@ class Learner(Protocol):
     def predict(self, x: Floats) -> Floats: ...
 
     @property
+    def coefficients(self) -> Floats:
+        """Of each sample held, oldest first."""
+
+    @property
+    def bias(self) -> float: ...
+
+    @property
     def support_vectors(self) -> int: ...
 
     def state(self) -> State: ...

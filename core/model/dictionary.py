@@ -32,7 +32,13 @@ class Dictionary:
         return self._points[:, : len(self.ids)].T
 
     def deltas(self, points: Floats) -> Floats:
-        return _deltas(self._program, self._points, self._factor, len(self.ids), points)
+        return self.deltas_and_sums(points, np.zeros(len(self.ids)))[0]
+
+    def deltas_and_sums(self, points: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
+        """δ, and Σ coefficient·k over the points held: a kernel model's output, from the same kernel values."""
+        if len(coefficients) != len(self.ids):
+            raise ValueError(f"{len(self.ids)} points are held, but there are {len(coefficients)} coefficients")
+        return _assess(self._program, self._points, self._factor, coefficients, points)
 
     def add(self, id: int, point: Floats) -> None:
         size = len(self.ids)
@@ -74,27 +80,31 @@ class Dictionary:
 
 
 @allocating
-def _project(program: Floats, points: Floats, factor: Floats, size: int, x: Floats) -> tuple[Floats, float, float]:
-    """R⁻ᵀk, k(x, x) and δ."""
-    solved = kernel_row(program, x, points, size)
-    cholesky.solve_forward(factor, size, solved)
+def _project(program: Floats, factor: Floats, x: Floats, row: Floats) -> tuple[float, float]:
+    """k(x, x) and δ. Overwrites x's kernel row k with R⁻ᵀk."""
+    cholesky.solve_forward(factor, len(row), row)
     own = kernel_row(program, x, x.reshape((len(x), 1)), _ONE)[0]
-    return solved, own, max(own - cholesky.dot(solved, solved), 0.0)
+    return own, max(own - cholesky.dot(row, row), 0.0)
 
 
 @allocating
-def _deltas(program: Floats, points: Floats, factor: Floats, size: int, queries: Floats) -> Floats:
-    deltas = np.empty(len(queries))
+def _assess(
+    program: Floats, points: Floats, factor: Floats, coefficients: Floats, queries: Floats
+) -> tuple[Floats, Floats]:
+    deltas, sums = np.empty(len(queries)), np.empty(len(queries))
     for i in range(len(queries)):
-        deltas[i] = _project(program, points, factor, size, queries[i])[2]
-    return deltas
+        row = kernel_row(program, queries[i], points, len(coefficients))
+        sums[i] = cholesky.dot(row, coefficients)
+        deltas[i] = _project(program, factor, queries[i], row)[1]
+    return deltas, sums
 
 
 @allocating
 def _add(
     program: Floats, points: Floats, factor: Floats, dependence: Floats, size: int, x: Floats, ridge: float
 ) -> None:
-    solved, own, delta = _project(program, points, factor, size, x)
+    solved = kernel_row(program, x, points, size)
+    own, delta = _project(program, factor, x, solved)
     pivot = delta + max(ridge, _LEAST_RIDGE * (own or 1.0))
     cholesky.append(factor, size, solved, pivot)
     cholesky.solve_backward(factor, size, solved)

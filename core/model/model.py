@@ -91,9 +91,10 @@ class Model:
     def forecast(self, features: Floats, times: Ints, factor: float) -> Floats:
         """Rows of value, lower and upper, the last two `factor` deviations away."""
         points = self.shape.points(features, times, self.level)
-        centres, (low, high) = self.learner.predict(points), self.shape.warped_range
+        deltas, sums = self.dictionary.deltas_and_sums(points, self._coefficients)
+        centres, (low, high) = sums + self.learner.bias, self.shape.warped_range
         beyond = _GUESSWORK * np.maximum(np.maximum(low - centres, centres - high), 0)
-        reach = factor * np.sqrt(self.dictionary.deltas(points) + self.shape.noise + beyond**2)
+        reach = factor * np.sqrt(deltas + self.shape.noise + beyond**2)
         return self.shape.unwarp(centres[:, None] + reach[:, None] * _BOUNDS)
 
     def miss(self, lab: LabRecord) -> Miss:
@@ -132,6 +133,10 @@ class Model:
     def _dictionaries(self) -> list[Dictionary]:
         return [self.dictionary, self._input_space] if self._input_space else [self.dictionary]
 
+    @cached_property
+    def _coefficients(self) -> Floats:
+        return self.learner.coefficients
+
     def _example(self, lab: LabRecord, level: float) -> tuple[Floats, float]:
         features, times, _, values = stacked([lab])
         return self.shape.points(features, times, level)[0], float(self.shape.warp(values)[0])
@@ -155,6 +160,7 @@ class Model:
         return verdict
 
     def _learn(self, serial: int, point: Floats, target: float) -> None:
+        vars(self).pop("_coefficients", None)
         self.learner.learn_one(point, target, serial)
         for dictionary in self._dictionaries:
             dictionary.add(serial, point)
