@@ -1,5 +1,6 @@
 """Real servers on loopback, started and stopped by tests and benchmarks."""
 
+import os
 import shutil
 import signal
 import socket
@@ -113,3 +114,12 @@ class Service(Process):
 
 def run(*arguments, **options):
     return subprocess.run([SOFTGAUGE, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def in_browser(address, folder):
+    """The page as headless Chromium has it once its scripts have run."""
+    quiet = ["background-networking", "component-update", "sync", "gpu", "quic"]
+    options = [*(f"--disable-{part}" for part in quiet), "--no-first-run", f"--user-data-dir={folder}/browser"]
+    options += ["--no-sandbox"] * (os.geteuid() == 0)
+    command = ["chromium", "--headless", *options, "--virtual-time-budget=5000", "--dump-dom", address]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120).stdout

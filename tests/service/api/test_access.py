@@ -8,7 +8,7 @@ from websockets.sync.client import connect
 
 from tests.conftest import need
 from tests.plants import lab_body, recent_plant, spec
-from tests.servers import DURABLE, RedisServer, Service, run
+from tests.servers import DURABLE, RedisServer, Service, in_browser, run
 
 ROLES = ["read", "write", "admin"]
 
@@ -80,6 +80,19 @@ def test_another_sites_page_can_neither_read_nor_change_anything(service, header
 def test_another_sites_page_cannot_open_the_websocket(service):
     with pytest.raises(InvalidStatus, match="403"):
         connect(service.stream_url, proxy=None, origin="http://other.example")
+
+
+def test_in_a_real_browser_a_foreign_page_gets_nothing_in_or_out(service, tmp_path):
+    need("chromium")
+    service.call("PUT", "/v1/sensors/s", spec())
+    body = json.dumps(json.dumps(recent_plant(1).items(0)))
+    (tmp_path / "foreign.html").write_text(f"""<body><script>
+        const posted = fetch("{service.url}/v1/samples", {{method: "POST", mode: "no-cors", body: {body}}});
+        const read = fetch("{service.url}/v1/sensors").then(reply => reply.text());
+        Promise.allSettled([posted, read]).then(all => document.body.textContent = all.map(one => one.status));
+    </script>""")
+    assert "<body>fulfilled,rejected</body>" in in_browser(tmp_path / "foreign.html", tmp_path)
+    assert service.get("/v1/sensors/s")["counts"]["samples"] == 0
 
 
 def test_an_open_address_is_refused_without_tokens(tmp_path):

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import socket
 
 import numpy as np
 import pytest
@@ -163,6 +164,17 @@ def test_bad_requests_get_problems_that_name_the_cause(service, method, path, bo
     response = service.http.request(method, path, content=body)
     assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
     assert detail in response.json()["detail"]
+
+
+def test_a_model_file_past_the_limit_is_refused_before_it_is_sent(service):
+    with socket.create_connection(("127.0.0.1", service.port)) as connection:
+        connection.sendall(b"PUT /v1/sensors/x/model HTTP/1.1\r\nHost: localhost\r\nContent-Length: 300000000\r\n\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_a_sample_with_too_many_tags_is_rejected(service):
+    sample = {"time": format_time(now()), "values": {f"t{i}": 1 for i in range(50_001)}}
+    assert "at most 50000" in service.call("POST", "/v1/samples", [sample])["rejected"][0]["reason"]
 
 
 def test_the_body_limit_holds_after_decompression(service):

@@ -31,6 +31,13 @@ def test_a_subscriber_gets_estimates_and_lab_outcomes(service):
     assert pushed == [*({"type": "estimate", **item} for item in service.history("s")), {"type": "lab", **lab}]
 
 
+def test_a_message_past_the_limit_closes_the_stream_with_the_cause(service):
+    with connect(service.stream_url, proxy=None) as stream:
+        stream.send(" " * (2**25 + 1))
+        with pytest.raises(ConnectionClosed, match="1009"):
+            stream.recv(10)
+
+
 def test_subscribing_to_an_unknown_sensor_is_refused(service):
     with pytest.raises(InvalidStatus) as refusal:
         connect(f"{service.stream_url}?subscribe=typo", proxy=None)

@@ -1,9 +1,7 @@
 """backtest, fit, deploy, replay and demo, as users run them."""
 
 import json
-import os
 import re
-import shutil
 import signal
 import subprocess
 
@@ -14,7 +12,7 @@ import pytest
 from softgauge.core.times import format_time
 from tests.conftest import need
 from tests.plants import NOISE, TAGS, Plant, values_of
-from tests.servers import SOFTGAUGE, Service, run, wait_for
+from tests.servers import SOFTGAUGE, Service, in_browser, run, wait_for
 
 PLANT = Plant.simulate(600)
 SPLIT = format_time(PLANT.time(200))
@@ -94,18 +92,7 @@ def test_the_report_stands_alone_keeps_text_as_text_and_admits_defeat(tmp_path):
     need("chromium")
     tags = ["<script>document.body.remove()</script>", "$x^{$", "温度"]
     backtest(save(tmp_path, labs=np.random.default_rng(0).normal(size=600).cumsum(), tags=tags), "--report", "r.html")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-    browser = [
-        shutil.which("chromium"),
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        f"--user-data-dir={tmp_path}/u",
-    ]
-    browser += ["--no-sandbox"] * (os.geteuid() == 0)
-    page = subprocess.run(
-        [*browser, *quiet, "--dump-dom", tmp_path / "r.html"], capture_output=True, text=True, timeout=120
-    ).stdout
+    page = in_browser(tmp_path / "r.html", tmp_path)
     assert "The sensor is no better than" in page
     assert "<td>&lt;script&gt;" in page
     assert "温度" in page
